@@ -1,0 +1,1 @@
+//! Sends one object to one destination.

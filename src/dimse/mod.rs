@@ -1,0 +1,1 @@
+//! DIMSE messages over dicom-ul, in both directions.

@@ -1,0 +1,1 @@
+//! Finds the series in files and folders.

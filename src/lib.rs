@@ -1,0 +1,23 @@
+//! A DICOM node that drafts chest CT reports. `docs/architecture.md` is the map of the code.
+
+pub mod analysis;
+pub mod cli;
+pub mod config;
+pub mod db;
+pub mod deliver;
+pub mod dimse;
+pub mod input;
+pub mod label;
+pub mod lungs;
+pub mod model;
+pub mod nn;
+pub mod node;
+pub mod outcome;
+pub mod phantom;
+pub mod pipeline;
+pub mod receive;
+pub mod report;
+pub mod series;
+pub mod spool;
+pub mod sr;
+pub mod volume;

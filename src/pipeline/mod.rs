@@ -1,0 +1,1 @@
+//! The jobs that lead from received images to delivered reports.
