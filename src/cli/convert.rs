@@ -1,8 +1,51 @@
 //! `ctscribe convert`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::path::PathBuf;
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not written yet")
+use anyhow::{Context, bail, ensure};
+
+use crate::input::{self, Scan};
+use crate::series;
+use crate::volume::Volume;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder or file that holds one series
+    path: PathBuf,
+    /// The file to write, ending in .nii or .nii.gz
+    out: PathBuf,
+    /// The Series Instance UID to take, where PATH holds several series
+    #[arg(long, value_name = "UID")]
+    series: Option<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let name = args.out.to_string_lossy();
+    ensure!(
+        name.ends_with(".nii") || name.ends_with(".nii.gz"),
+        "{name} must end in .nii or .nii.gz"
+    );
+    let mut found = input::discover(std::slice::from_ref(&args.path))?;
+    // An earlier run may have left its output in the folder.
+    found.retain(|it| it.files[0] != args.out || args.path == args.out);
+    found.retain(|it| args.series.is_none() || it.series_uid == args.series);
+    let scan = match found.as_slice() {
+        [one] => one.load()?,
+        [] => bail!("found no series to convert in {}", args.path.display()),
+        several => {
+            let lines = several.iter().map(|it| match &it.series_uid {
+                Some(uid) => format!("\n  {uid} ({} files)", it.files.len()),
+                None => format!("\n  {}", it.files[0].display()),
+            });
+            bail!(
+                "found several scans; choose one with --series or by its path:{}",
+                String::from_iter(lines)
+            )
+        }
+    };
+    let volume = match scan {
+        Scan::Dicom(files) => Volume::from_series(&series::assemble(files)?)?,
+        Scan::Nifti(bytes) => Volume::from_nifti(&bytes)?,
+    };
+    volume.write_nifti(&args.out).with_context(|| format!("cannot write {name}"))
 }

@@ -1,6 +1,36 @@
 //! Headers to ordered frames, or a reason to decline.
 
+mod assemble;
+mod charset;
+mod codec;
+mod dataset;
+mod file;
+mod frame;
+mod identity;
+mod instance;
+pub mod limits;
+mod pixels;
+mod record;
+mod stack;
+mod steps;
+
+use dicom_core::Tag;
+use dicom_dictionary_std::{tags, uids};
 use serde::{Deserialize, Serialize};
+
+pub use self::assemble::{Series, assemble};
+pub use self::file::{TRANSFER_SYNTAXES, data_set};
+pub use self::identity::{Identity, identify, may_be_ct};
+pub use self::instance::same_image;
+pub use self::pixels::AIR_HU;
+pub use self::stack::Stack;
+
+/// The storage classes whose images can make a volume.
+pub const SOP_CLASSES: &[&str] = &[
+    uids::CT_IMAGE_STORAGE,
+    uids::ENHANCED_CT_IMAGE_STORAGE,
+    uids::LEGACY_CONVERTED_ENHANCED_CT_IMAGE_STORAGE,
+];
 
 /// What the headers say of a scan. A model's scope and the report's wording rest on it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +68,17 @@ pub struct Source {
     pub attributes: Vec<RawAttribute>,
     /// Every image used, from inferior to superior.
     pub images: Vec<ImageReference>,
+}
+
+impl Source {
+    /// An attribute decoded for display, without its padding. `None` if it is absent or empty.
+    pub fn text(&self, tag: Tag) -> Option<String> {
+        let bytes = |tag: Tag| {
+            let attribute = self.attributes.iter().find(|it| it.tag == (tag.0, tag.1))?;
+            Some(attribute.bytes.as_slice())
+        };
+        charset::decode(tag, bytes(tag)?, bytes(tags::SPECIFIC_CHARACTER_SET).unwrap_or_default())
+    }
 }
 
 /// A text attribute as it was received, never decoded.

@@ -1,8 +1,15 @@
 //! Frames to HU in patient space; resampling to a model's grid; NIfTI.
 
+mod nifti;
+mod rebuild;
+mod resample;
+
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+use crate::outcome::Declined;
+use crate::series::{Facts, Series, limits};
 
 /// HU on a regular grid along the patient's axes. Every triple is in the order z, y, x: towards
 /// superior, posterior and the patient's left. x runs fastest.
@@ -16,6 +23,26 @@ pub struct Volume {
     pub origin_mm: [f64; 3],
     /// The voxels. Padding is at or below air.
     pub hu: Vec<i16>,
+}
+
+impl Volume {
+    /// Decodes every frame of a series into patient space.
+    pub fn from_series(series: &Series) -> Result<Self, Declined> {
+        rebuild::rebuild(series.stack(), |slice, hu| series.decode(slice, hu))
+    }
+
+    /// What is known of a scan that has no DICOM headers, or why its shape rules out a report.
+    pub fn facts(&self) -> Result<Facts, Declined> {
+        limits::check_enough_slices(self.shape[0])?;
+        // A thick coronal stack is as coarse as a thick axial one.
+        limits::check_step(self.spacing_mm.into_iter().fold(0.0, f64::max))?;
+        Ok(Facts {
+            slices: self.shape[0],
+            slice_spacing_mm: self.spacing_mm[0],
+            slice_thickness_mm: self.spacing_mm[0],
+            ..Facts::default()
+        })
+    }
 }
 
 /// A box of voxels, along z, y and x.

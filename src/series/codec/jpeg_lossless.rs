@@ -1,0 +1,150 @@
+//! Lossless JPEG (T.81 annex H).
+//!
+//! The decoder behind dicom-pixeldata does not reset its predictor at a restart marker, and makes
+//! up samples when a scan ends early. Both give wrong HU and no error.
+
+use super::jpeg::{START_OF_SCAN, Stream};
+use super::{DAMAGED, Decoded, Fault};
+
+const START_OF_FRAME: u8 = 0xC3;
+const HUFFMAN_TABLES: u8 = 0xC4;
+const RESTART_INTERVAL: u8 = 0xDD;
+const FIRST_RESTART: u8 = 0xD0;
+
+pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
+    let [rows, columns] = shape;
+    let stream = Stream::open(stream, START_OF_FRAME, shape)?;
+    let mut tables = [None; 4];
+    let mut table = None;
+    let mut interval = rows * columns;
+    for &segment in &stream.segments {
+        match segment {
+            (HUFFMAN_TABLES, mut rest) => {
+                while let Some((&slot, after)) = rest.split_first() {
+                    let (counts, after) = after.split_first_chunk::<16>().ok_or(DAMAGED)?;
+                    let total = counts.iter().copied().map(usize::from).sum();
+                    let (symbols, after) = after.split_at_checked(total).ok_or(DAMAGED)?;
+                    if let Some(table) = tables.get_mut(usize::from(slot)) {
+                        *table = Some((counts, symbols));
+                    }
+                    rest = after;
+                }
+            }
+            (RESTART_INTERVAL, &[high, low]) if [high, low] != [0, 0] => {
+                interval = u16::from_be_bytes([high, low]).into();
+            }
+            (START_OF_SCAN, &[_, _, slots, ..]) => table = tables[usize::from(slots >> 4 & 3)],
+            _ => {}
+        }
+    }
+    // A restart interval is a whole number of rows (H.1.1).
+    if !interval.is_multiple_of(columns) || !(1..=7).contains(&stream.selector) {
+        return Err(DAMAGED);
+    }
+    let (counts, symbols) = table.ok_or(DAMAGED)?;
+    let codes = Codes::new(counts, symbols)?;
+
+    let mut words = vec![0; rows * columns];
+    let mut rest = stream.coded;
+    for (index, words) in words.chunks_mut(interval).enumerate() {
+        if index > 0 {
+            let marker = [0xFF, FIRST_RESTART + ((index - 1) % 8) as u8];
+            rest = rest.strip_prefix(&marker).ok_or(DAMAGED)?;
+        }
+        codes.read_differences(&unstuff(&mut rest), words)?;
+        predict(words, columns, stream.selector, stream.precision);
+    }
+    // Unlike the other codecs', this precision is not where writers put the sign.
+    Ok(Decoded::new(&words, 16))
+}
+
+/// Takes the coded bytes up to the next marker, without the zero after each FF (B.1.1.5).
+fn unstuff(rest: &mut &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    loop {
+        let (run, after) = rest.split_at(rest.iter().take_while(|&&byte| byte != 0xFF).count());
+        bytes.extend_from_slice(run);
+        *rest = after;
+        match after {
+            [0xFF, 0, after @ ..] => {
+                bytes.push(0xFF);
+                *rest = after;
+            }
+            [0xFF, 0xFF, ..] => *rest = &after[1..],
+            _ => return bytes,
+        }
+    }
+}
+
+/// For any next 16 bits: the length of their Huffman code, and the bits in the difference after it.
+struct Codes(Vec<[u8; 2]>);
+
+impl Codes {
+    fn new(counts: &[u8; 16], symbols: &[u8]) -> Result<Self, Fault> {
+        let lengths =
+            (1..).zip(counts).flat_map(|(length, &n)| std::iter::repeat_n(length, n.into()));
+        let mut entries = Vec::with_capacity(1 << 16);
+        // Codes are assigned in order (annex C), so each takes the next share of the table.
+        for (length, &size) in lengths.zip(symbols) {
+            let end = entries.len() + (1 << (16 - length));
+            if end > 1 << 16 {
+                return Err(DAMAGED);
+            }
+            entries.resize(end, [length, size]);
+        }
+        Ok(Self(entries))
+    }
+
+    fn read_differences(&self, bytes: &[u8], words: &mut [u16]) -> Result<(), Fault> {
+        let mut position = 0;
+        for word in words {
+            let ahead = bytes.get(position / 8..).ok_or(DAMAGED)?;
+            let window = ahead.first_chunk().copied().unwrap_or_else(|| {
+                std::array::from_fn(|index| ahead.get(index).copied().unwrap_or(0))
+            });
+            let window = u64::from_be_bytes(window) << (position % 8);
+            let &[length, size] = self.0.get((window >> 48) as usize).ok_or(DAMAGED)?;
+            position += usize::from(length);
+            // Table H.2: a leading 0 marks a negative difference, and size 16 has no further bits.
+            *word = match size {
+                0 => 0,
+                1..=15 => {
+                    position += usize::from(size);
+                    let bits = (window << length >> (64 - size)) as u16;
+                    if bits >> (size - 1) == 0 { bits.wrapping_sub((1 << size) - 1) } else { bits }
+                }
+                16 => 0x8000,
+                _ => return Err(DAMAGED),
+            };
+        }
+        if position > 8 * bytes.len() { Err(DAMAGED) } else { Ok(()) }
+    }
+}
+
+/// Turns the differences of one restart interval into samples, modulo 2^16 (H.1.2.1).
+fn predict(words: &mut [u16], columns: usize, predictor: u8, precision: u16) {
+    let mut rows = words.chunks_exact_mut(columns);
+    let Some(mut above) = rows.next() else { return };
+    let mut left: u16 = 1 << (precision - 1);
+    for word in above.iter_mut() {
+        left = left.wrapping_add(*word);
+        *word = left;
+    }
+    for row in rows {
+        row[0] = row[0].wrapping_add(above[0]);
+        for column in 1..columns {
+            let [a, b, c] = [row[column - 1], above[column], above[column - 1]].map(i32::from);
+            let prediction = match predictor {
+                1 => a,
+                2 => b,
+                3 => c,
+                4 => a + b - c,
+                5 => a + ((b - c) >> 1),
+                6 => b + ((a - c) >> 1),
+                _ => (a + b) >> 1,
+            };
+            row[column] = row[column].wrapping_add(prediction as u16);
+        }
+        above = row;
+    }
+}

@@ -1,0 +1,80 @@
+//! Tells slices that are missing from a step that truly changes.
+//!
+//! Steps are grouped into runs of one length. A long run is a part of the scan with a step of its
+//! own, unless it looks like every other slice of a finer part. A short run is a seam between
+//! parts, and must not be much longer than the parts beside it.
+
+use std::ops::Range;
+
+use super::frame::Frame;
+use super::limits::ROUNDING_MM;
+use crate::outcome::{Declined, Reason};
+
+/// One lost slice doubles a step, or adds half where a thick part meets one twice as thin.
+const GAP_RATIO: f64 = 1.4;
+/// The fewest equal steps that make a part of the scan.
+const MIN_PART_STEPS: usize = 4;
+
+struct Run {
+    steps: Range<usize>,
+    step_mm: f64,
+}
+
+impl Run {
+    /// The step, if the run is long enough to be a part of the scan.
+    fn part_mm(&self) -> Option<f64> {
+        (self.steps.len() >= MIN_PART_STEPS).then_some(self.step_mm)
+    }
+}
+
+/// `steps_mm` are the distances between `frames`, of which there are several.
+pub fn check_no_gap(steps_mm: &[f64], frames: &[&Frame]) -> Result<(), Declined> {
+    let runs = runs(steps_mm);
+    let mut sorted = steps_mm.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let finest_mm = runs.iter().filter_map(Run::part_mm).reduce(f64::min);
+    let finest_mm = finest_mm.unwrap_or(sorted[(sorted.len() - 1) / 2]);
+    for (index, run) in runs.iter().enumerate() {
+        let expected_mm = if run.part_mm().is_none() {
+            let beside = [index.wrapping_sub(1), index + 1].map(|index| runs.get(index)?.part_mm());
+            beside.into_iter().flatten().reduce(f64::max).unwrap_or(finest_mm)
+        } else if is_deliberate(run.step_mm, &frames[run.steps.start..=run.steps.end]) {
+            continue;
+        } else {
+            finest_mm
+        };
+        if run.step_mm > GAP_RATIO * expected_mm {
+            return Err(Reason::MissingSlices.because(format!(
+                "a step of {:.2} mm follows slice {} of {}, where {expected_mm:.2} mm is expected",
+                run.step_mm,
+                run.steps.start + 1,
+                frames.len(),
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn runs(steps_mm: &[f64]) -> Vec<Run> {
+    let mut runs: Vec<Run> = Vec::new();
+    for (index, &step_mm) in steps_mm.iter().enumerate() {
+        let tolerance_mm = (0.1 * step_mm).max(ROUNDING_MM.min(0.35 * step_mm));
+        match runs.last_mut() {
+            Some(run) if (run.step_mm - step_mm).abs() <= tolerance_mm => run.steps.end += 1,
+            _ => runs.push(Run { steps: index..index + 1, step_mm }),
+        }
+    }
+    runs
+}
+
+/// Whether the slices are as thick as their step, or numbered as if none lay between them.
+fn is_deliberate(step_mm: f64, frames: &[&Frame]) -> bool {
+    // The slices at the ends may belong to the neighbouring parts.
+    let inner = &frames[1..frames.len() - 1];
+    let fills_step =
+        |frame: &&Frame| frame.thickness_mm.is_some_and(|mm| GAP_RATIO * mm >= step_mm);
+    let consecutive = |pair: &[&Frame]| {
+        pair[0].number.zip(pair[1].number).is_some_and(|(a, b)| (a - b).abs() == 1.0)
+    };
+    inner.iter().all(fills_step) || inner.windows(2).all(consecutive)
+}
