@@ -1,1 +1,53 @@
-//! The networks, in burn.
+//! The networks, in burn. They are written once, over the fused operations of `ops`, and run on
+//! any [`Engine`]. No tensor leaves this module.
+
+mod activation;
+mod beam;
+mod cpu;
+mod ctagrg;
+mod ctnet;
+mod engine;
+mod files;
+mod gpt2;
+mod ops;
+mod resnet;
+mod weights;
+mod window;
+
+pub use self::beam::Search;
+pub use self::ctagrg::{Architecture, Classified, CtAgrg, EncoderConfig, HeadsConfig};
+pub use self::ctnet::CtNetConfig;
+pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
+pub use self::files::{Checkpoint, SafetensorsFile};
+pub use self::gpt2::{Gpt2Config, Positions};
+pub use self::weights::{Store, Stored};
+
+/// Why a network cannot be loaded or run.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(
+        "this build has no CUDA support: build it with `--features cuda`, or use `--device cpu`"
+    )]
+    BuiltWithoutCuda,
+    #[error("no CUDA GPU was found: check the driver with `nvidia-smi`, or use `--device cpu`")]
+    NoGpu,
+    #[error("this processor does not have AVX2 and FMA")]
+    NoAvx2,
+    #[error("the tensor {0} is missing")]
+    MissingTensor(String),
+    #[error("the tensor {name} has the shape {found:?}, and the network needs {expected:?}")]
+    MisshapenTensor { name: String, found: Vec<usize>, expected: Vec<usize> },
+    #[error("the tensor {name} {problem}")]
+    UnusableTensor { name: String, problem: &'static str },
+    #[error("the network's sizes do not fit together: {0}")]
+    Sizes(&'static str),
+    #[error("the network's numbers overflowed: try `--precision f32`")]
+    NotFinite,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Safetensors(#[from] safetensors::SafeTensorError),
+    #[error(transparent)]
+    Pytorch(#[from] pytorch_reader::PytorchError),
+}

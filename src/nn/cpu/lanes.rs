@@ -1,0 +1,132 @@
+//! Arithmetic in shapes that the compiler turns into vector instructions.
+
+use std::ops::{Add, Mul, Sub};
+
+use bytemuck::{Pod, Zeroable};
+
+pub const LANES: usize = 16;
+
+/// Sixteen numbers that move together: one cache line, and one AVX-512 register.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Lanes(pub [f32; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    #[inline(always)]
+    pub fn zip(mut self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        for lane in 0..LANES {
+            self.0[lane] = combine(self.0[lane], other.0[lane]);
+        }
+        self
+    }
+
+    /// Combines the lanes by halves, as vector instructions do.
+    #[inline(always)]
+    fn reduce(self, combine: impl Fn(f32, f32) -> f32) -> f32 {
+        let mut lanes = self.0;
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+            }
+        }
+        lanes[0]
+    }
+}
+
+impl Add for Lanes {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        self.zip(other, f32::add)
+    }
+}
+
+impl Sub for Lanes {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, f32::sub)
+    }
+}
+
+impl Mul<f32> for Lanes {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        self.zip(Self([factor; LANES]), f32::mul)
+    }
+}
+
+/// One instruction, where `f32::max` needs three to order NaNs. A NaN in `b` comes through.
+#[inline(always)]
+pub fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+/// Folds `values` in sixteen independent lanes. `step` takes a lane's total and a value, and
+/// `combine` two totals.
+#[inline(always)]
+pub fn fold(
+    values: &[f32],
+    start: f32,
+    step: impl Fn(f32, f32) -> f32 + Copy,
+    combine: impl Fn(f32, f32) -> f32,
+) -> f32 {
+    let (chunks, rest) = values.as_chunks();
+    let mut totals = Lanes([start; LANES]);
+    for chunk in chunks {
+        totals = totals.zip(Lanes(*chunk), step);
+    }
+    rest.iter().copied().fold(totals.reduce(combine), step)
+}
+
+#[inline(always)]
+pub fn max(values: &[f32]) -> f32 {
+    fold(values, f32::NEG_INFINITY, larger, larger)
+}
+
+#[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    fold(values, 0.0, f32::add, f32::add)
+}
+
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks(), b.as_chunks());
+    let mut totals = Lanes::ZERO;
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        totals = totals + Lanes(*a).zip(Lanes(*b), f32::mul);
+    }
+    a_rest.iter().zip(b_rest).fold(totals.reduce(f32::add), |total, (a, b)| total + a * b)
+}
+
+/// e^x with no branch and no call, to within 3 parts in 10^7. It saturates outside ±87.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding this leaves the nearest integer in the low bits of the mantissa.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    // ln 2 in two parts, the first so short that its multiples are exact.
+    const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
+    let x = x.clamp(-87.0, 87.0);
+    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let n = rounded - ROUNDER;
+    let r = x - n * LN_2[0] - n * LN_2[1];
+    let mut taylor = 1.0 / 5040.0;
+    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        taylor = taylor * r + 1.0 / factorial;
+    }
+    taylor * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_is_within_its_stated_error() {
+        for x in (-8700..=8700).map(|hundredths| hundredths as f32 / 100.0) {
+            let error = f64::from(super::exp(x)) / f64::from(x).exp() - 1.0;
+            assert!(error.abs() < 3e-7, "e^{x} is off by {error}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Vector kernels behind the fused operations, as an extension of burn's CPU backend.
+//!
+//! Tensors stay f32. With bfloat16, only the two factors of each product are rounded.
+
+#![expect(unsafe_code, reason = "vector instructions are chosen at run time")]
+
+mod conv;
+mod decode;
+mod isa;
+mod lanes;
+mod linear;
+mod matrix;
+mod tile;
+mod winograd;
+
+use burn::backend::tensor::{FloatTensor, IntTensor};
+use burn::backend::{Backend, Dispatch, ExtensionType, Flex, TensorMetadata, backend_extension};
+use burn::tensor::{Element, Tensor, TensorData};
+
+pub use self::conv::Filter;
+use self::conv::Images;
+pub use self::isa::{Instructions, Isa};
+pub use self::matrix::Matrix;
+use super::activation::Activation;
+use super::beam::Candidate;
+use super::window::Window;
+
+/// The operations of [`super::ops`] that have kernels.
+#[backend_extension(Flex)]
+pub trait Kernels: Backend {
+    fn fused_conv(
+        x: FloatTensor<Self>,
+        #[extension_type] residual: Residual<Self>,
+        filter: &Filter,
+        activation: Activation,
+    ) -> FloatTensor<Self>;
+    fn fused_linear(
+        x: FloatTensor<Self>,
+        #[extension_type] residual: Residual<Self>,
+        matrix: &Matrix,
+        activation: Activation,
+    ) -> FloatTensor<Self>;
+    fn channels_last_max_pool(x: FloatTensor<Self>, isa: Isa, window: Window) -> FloatTensor<Self>;
+    fn path_attention(
+        queries: FloatTensor<Self>,
+        cache: FloatTensor<Self>,
+        paths: IntTensor<Self>,
+        isa: Isa,
+        heads: usize,
+    ) -> FloatTensor<Self>;
+}
+
+/// An optional tensor, in the form that burn's dispatch can pass.
+#[derive(ExtensionType)]
+pub enum Residual<B: Backend> {
+    Without,
+    With(FloatTensor<B>),
+}
+
+impl<const D: usize> From<Option<Tensor<D>>> for Residual<Dispatch> {
+    fn from(residual: Option<Tensor<D>>) -> Self {
+        residual.map_or(Self::Without, |tensor| Self::With(tensor.into_dispatch()))
+    }
+}
+
+impl Residual<Flex> {
+    fn dense(self) -> Option<FlexTensor> {
+        match self {
+            Self::Without => None,
+            Self::With(tensor) => Some(dense(tensor)),
+        }
+    }
+}
+
+type FlexTensor = FloatTensor<Flex>;
+
+impl Kernels for Flex {
+    fn fused_conv(
+        x: FlexTensor,
+        residual: Residual<Self>,
+        filter: &Filter,
+        activation: Activation,
+    ) -> FlexTensor {
+        let (x, residual) = (dense(x), residual.dense());
+        let (y, shape) = filter.apply(images(&x), residual.as_ref().map(values), activation);
+        tensor(y, shape)
+    }
+
+    fn fused_linear(
+        x: FlexTensor,
+        residual: Residual<Self>,
+        matrix: &Matrix,
+        activation: Activation,
+    ) -> FlexTensor {
+        let (x, residual) = (dense(x), residual.dense());
+        let y = linear::linear(matrix, values(&x), residual.as_ref().map(values), activation);
+        tensor(y, [x.shape()[0], matrix.outputs])
+    }
+
+    fn channels_last_max_pool(x: FlexTensor, isa: Isa, window: Window) -> FlexTensor {
+        let (y, shape) = conv::max_pool(isa, images(&dense(x)), window);
+        tensor(y, shape)
+    }
+
+    fn path_attention(
+        queries: FlexTensor,
+        cache: FlexTensor,
+        paths: FlexTensor,
+        isa: Isa,
+        heads: usize,
+    ) -> FlexTensor {
+        let [queries, cache, paths] = [queries, cache, paths].map(dense);
+        let shape @ [_, width] = queries.shape().dims();
+        tensor(
+            decode::attend(isa, values(&queries), values(&cache), values(&paths), heads, width),
+            shape,
+        )
+    }
+}
+
+/// See [`super::ops::likeliest`]. Its result is no tensor, so it needs no dispatch.
+pub fn likeliest(isa: Isa, logits: TensorData, count: usize) -> Vec<Vec<Candidate>> {
+    decode::likeliest(isa, logits.as_slice().expect("logits are f32"), logits.shape()[1], count)
+}
+
+fn dense(x: FlexTensor) -> FlexTensor {
+    if x.is_contiguous() { x } else { x.to_contiguous() }
+}
+
+fn values<E: Element + bytemuck::Pod>(x: &FlexTensor) -> &[E] {
+    x.as_slice().expect("a dense tensor of the kernel's type")
+}
+
+fn images(x: &FlexTensor) -> Images<'_> {
+    Images { values: values(x), shape: x.shape().dims() }
+}
+
+fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> FlexTensor {
+    FlexTensor::from_data(TensorData::new(values, shape))
+}

@@ -1,0 +1,157 @@
+//! Where the networks run, and in what precision.
+
+use std::fmt;
+
+use burn::tensor::{DType, Device as BurnDevice, Int, Tensor, TensorData};
+use ndarray::{ArrayView, Dimension};
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::cpu::{Instructions, Isa};
+
+/// How a user wants the model run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// Where the model runs
+    #[arg(long, value_enum, default_value_t, env = "CTSCRIBE_DEVICE", ignore_case = true)]
+    pub device: Device,
+    /// The precision of the model's products
+    #[arg(long, value_enum, default_value_t, env = "CTSCRIBE_PRECISION", ignore_case = true)]
+    pub precision: Precision,
+    /// The CPU kernels, for comparisons
+    #[arg(long, value_enum, default_value_t, env = "CTSCRIBE_KERNELS", ignore_case = true)]
+    pub kernels: KernelChoice,
+}
+
+/// Where the model runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    /// A GPU if there is one, else the CPU
+    #[default]
+    Auto,
+    /// The CPU
+    Cpu,
+    /// The first NVIDIA GPU
+    Cuda,
+}
+
+/// The precision of the factors of each product. Sums are always f32.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// 16 bits where the device is faster for it
+    #[default]
+    Auto,
+    /// 32 bits everywhere
+    F32,
+}
+
+/// The CPU kernels.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum KernelChoice {
+    /// The fastest that this processor has
+    #[default]
+    Auto,
+    /// AVX2 with FMA, in f32
+    Avx2,
+    /// Plain loops, in f32
+    Portable,
+    /// burn's own operations, in f32
+    Stock,
+}
+
+/// A device, and the way that the fused operations are carried out on it.
+#[derive(Debug, Clone)]
+pub struct Engine {
+    device: BurnDevice,
+    pub(super) method: Method,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Method {
+    /// burn's own operations, with products in this type.
+    Stock(DType),
+    Kernels(Isa),
+}
+
+impl Engine {
+    /// The engine that `options` ask for, if this build and this machine have it.
+    pub fn choose(options: Options) -> Result<Self, Error> {
+        let exact = options.precision == Precision::F32;
+        if options.device != Device::Cpu {
+            match gpu() {
+                // f16 has three more bits than bfloat16, and every tensor core has it.
+                Ok(device) => {
+                    let method = Method::Stock(if exact { DType::F32 } else { DType::F16 });
+                    return Ok(Self { device, method });
+                }
+                Err(error) if options.device == Device::Cuda => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let wanted = match options.kernels {
+            KernelChoice::Auto => &Instructions::ALL[usize::from(exact)..],
+            KernelChoice::Avx2 => &[Instructions::Avx2],
+            KernelChoice::Portable => &[Instructions::Portable],
+            KernelChoice::Stock => return Ok(Self::cpu(Method::Stock(DType::F32))),
+        };
+        let isa = wanted.iter().copied().find_map(Isa::detect).ok_or(Error::NoAvx2)?;
+        Ok(Self::cpu(Method::Kernels(isa)))
+    }
+
+    pub(super) fn cpu(method: Method) -> Self {
+        Self { device: BurnDevice::flex(), method }
+    }
+
+    /// Whether the work is done by this machine's own threads.
+    pub fn is_cpu(&self) -> bool {
+        self.device == BurnDevice::flex()
+    }
+
+    pub(super) fn floats<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
+        Tensor::from_data(TensorData::new(values, shape), (&self.device, DType::F32))
+    }
+
+    pub(super) fn array<const D: usize>(&self, array: ArrayView<f32, impl Dimension>) -> Tensor<D> {
+        let shape = array.shape().try_into().expect("the same rank");
+        self.floats(array.as_standard_layout().into_owned().into_raw_vec_and_offset().0, shape)
+    }
+
+    pub(super) fn indices<const D: usize>(
+        &self,
+        values: Vec<i32>,
+        shape: [usize; D],
+    ) -> Tensor<D, Int> {
+        Tensor::from_data(TensorData::new(values, shape), (&self.device, DType::I32))
+    }
+
+    pub(super) fn zeros<const D: usize>(&self, shape: [usize; D]) -> Tensor<D> {
+        Tensor::zeros(shape, (&self.device, DType::F32))
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = if self.is_cpu() { "CPU" } else { "CUDA GPU" };
+        match self.method {
+            Method::Stock(dtype) => {
+                write!(formatter, "{device} (burn's operations, {})", dtype.name())
+            }
+            Method::Kernels(isa) => write!(formatter, "{device} ({})", isa.instructions().name()),
+        }
+    }
+}
+
+#[cfg(feature = "cuda")]
+fn gpu() -> Result<BurnDevice, Error> {
+    // `Device::cuda` and `Device::default` panic on a machine without one.
+    BurnDevice::enumerate(burn::tensor::DeviceType::Cuda).into_iter().next().ok_or(Error::NoGpu)
+}
+
+#[cfg(not(feature = "cuda"))]
+fn gpu() -> Result<BurnDevice, Error> {
+    Err(Error::BuiltWithoutCuda)
+}

@@ -1,0 +1,227 @@
+//! The fused operations that the networks are written in. Each is defined by burn's own
+//! operations, which run on any device, and may hand over to a kernel that must agree with them.
+//!
+//! Tensors between operations are f32, and images are `[images, height, width, channels]`.
+
+#[cfg(test)]
+mod tests;
+
+use burn::backend::Dispatch;
+use burn::tensor::activation::{log_softmax, softmax};
+use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
+use burn::tensor::{DType, Int, Tensor, module};
+use ndarray::{ArrayView1, ArrayView2, ArrayView4};
+
+use super::activation::Activation;
+use super::beam::Candidate;
+use super::cpu::{self, Filter, Kernels, Matrix};
+use super::engine::{Engine, Method};
+use super::window::Window;
+
+const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
+const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
+
+/// `activation(convolution(x) + bias + residual)`.
+#[expect(clippy::large_enum_variant, reason = "a model has few layers, and never moves them")]
+pub enum Conv {
+    Stock { weight: Tensor<4>, bias: Tensor<1>, window: Window },
+    Packed(Filter),
+}
+
+impl Conv {
+    /// `weight` is `[outputs, inputs, height, width]`.
+    pub fn new(
+        engine: &Engine,
+        weight: ArrayView4<f32>,
+        bias: ArrayView1<f32>,
+        window: Window,
+    ) -> Self {
+        let weight = weight.permuted_axes(TO_CHANNELS_LAST);
+        match engine.method {
+            // Channels-last in memory, which is how the GPU's kernels read it.
+            Method::Stock(dtype) => {
+                let weight = engine.array::<4>(weight).cast(dtype).permute(TO_CHANNELS_FIRST);
+                Self::Stock { weight, bias: engine.array(bias), window }
+            }
+            Method::Kernels(isa) => Self::Packed(Filter::pack(isa, weight, &bias.to_vec(), window)),
+        }
+    }
+
+    pub fn forward(
+        &self,
+        x: Tensor<4>,
+        residual: Option<Tensor<4>>,
+        activation: Activation,
+    ) -> Tensor<4> {
+        match self {
+            Self::Stock { weight, bias, window } => {
+                let options = ConvOptions::new([window.stride; 2], [window.padding; 2], [1; 2], 1);
+                let x = x.cast(weight.dtype()).permute(TO_CHANNELS_FIRST);
+                let sums =
+                    module::conv2d(x, weight.clone(), None, options).permute(TO_CHANNELS_LAST);
+                finish(sums, bias, residual, activation)
+            }
+            Self::Packed(filter) => {
+                let (x, residual) = (x.into_dispatch(), residual.into());
+                Tensor::from_dispatch(Dispatch::fused_conv(x, residual, filter, activation))
+            }
+        }
+    }
+}
+
+/// `activation(x weightᵀ + bias + residual)`.
+#[expect(clippy::large_enum_variant, reason = "a model has few layers, and never moves them")]
+pub enum Linear {
+    Stock { weight: Tensor<2>, bias: Tensor<1> },
+    Packed(Matrix),
+}
+
+impl Linear {
+    /// `weight` is `[outputs, inputs]`.
+    pub fn new(engine: &Engine, weight: ArrayView2<f32>, bias: ArrayView1<f32>) -> Self {
+        match engine.method {
+            Method::Stock(dtype) => Self::Stock {
+                weight: engine.array::<2>(weight.t()).cast(dtype),
+                bias: engine.array(bias),
+            },
+            Method::Kernels(isa) => Self::Packed(Matrix::pack(isa, weight, &bias.to_vec(), 1)),
+        }
+    }
+
+    /// `[rows, inputs]` to `[rows, outputs]`.
+    pub fn forward(
+        &self,
+        x: Tensor<2>,
+        residual: Option<Tensor<2>>,
+        activation: Activation,
+    ) -> Tensor<2> {
+        match self {
+            Self::Stock { weight, bias } => {
+                finish(x.cast(weight.dtype()).matmul(weight.clone()), bias, residual, activation)
+            }
+            Self::Packed(matrix) => {
+                let (x, residual) = (x.into_dispatch(), residual.into());
+                Tensor::from_dispatch(Dispatch::fused_linear(x, residual, matrix, activation))
+            }
+        }
+    }
+
+    /// The weights of some outputs, as `[outputs, inputs]`. A language model's last layer is also
+    /// its table of tokens, and this spares a second copy.
+    pub fn weights_of(&self, engine: &Engine, outputs: &[u32]) -> Tensor<2> {
+        match self {
+            Self::Stock { weight, .. } => {
+                let columns = engine.indices(
+                    outputs.iter().map(|&output| output as i32).collect(),
+                    [outputs.len()],
+                );
+                weight.clone().select(1, columns).transpose().cast(DType::F32)
+            }
+            Self::Packed(matrix) => {
+                let rows: Vec<_> =
+                    outputs.iter().map(|&output| matrix.weights_of(output as usize)).collect();
+                engine.floats(rows.concat(), [outputs.len(), rows[0].len()])
+            }
+        }
+    }
+}
+
+fn finish<const D: usize>(
+    sums: Tensor<D>,
+    bias: &Tensor<1>,
+    residual: Option<Tensor<D>>,
+    activation: Activation,
+) -> Tensor<D> {
+    let biased = sums.cast(DType::F32) + bias.clone().unsqueeze();
+    activation.apply(match residual {
+        Some(residual) => biased + residual,
+        None => biased,
+    })
+}
+
+/// Layer normalisation.
+pub struct Norm {
+    pub scale: Tensor<1>,
+    pub shift: Tensor<1>,
+    pub epsilon: f64,
+}
+
+impl Norm {
+    pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        module::layer_norm(x, self.scale.clone(), Some(self.shift.clone()), self.epsilon)
+    }
+}
+
+pub fn max_pool(engine: &Engine, x: Tensor<4>, window: Window) -> Tensor<4> {
+    match engine.method {
+        Method::Stock(_) => {
+            let options = MaxPoolOptions::new([window.size; 2])
+                .with_stride([window.stride; 2])
+                .with_padding([window.padding; 2]);
+            module::max_pool2d(x.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
+        }
+        Method::Kernels(isa) => {
+            Tensor::from_dispatch(Dispatch::channels_last_max_pool(x.into_dispatch(), isa, window))
+        }
+    }
+}
+
+/// Scaled dot-product attention of one query a row, `[rows, width]`, over the slots of `cache`
+/// that the row's path names. `cache` is `[slots, 2 width]`, keys before values, and `paths` is
+/// `[rows, length]`. So beams share their common past, and reordering them moves no keys.
+pub fn attend(
+    engine: &Engine,
+    queries: Tensor<2>,
+    cache: Tensor<2>,
+    paths: Tensor<2, Int>,
+    heads: usize,
+) -> Tensor<2> {
+    match engine.method {
+        Method::Stock(_) => {
+            let ([rows, length], [_, width]) = (paths.dims(), queries.dims());
+            let head_width = width / heads;
+            let past =
+                cache.select(0, paths.flatten(0, 1)).reshape([rows, length, 2 * heads, head_width]);
+            let (keys, values) = (past.clone().narrow(2, 0, heads), past.narrow(2, heads, heads));
+            let products = keys * queries.reshape([rows, 1, heads, head_width]);
+            let weights = softmax(products.sum_dim(3) / (head_width as f32).sqrt(), 1); // [rows, length, heads, 1]
+            (values * weights).sum_dim(1).reshape([rows, width])
+        }
+        Method::Kernels(isa) => {
+            let (queries, cache) = (queries.into_dispatch(), cache.into_dispatch());
+            Tensor::from_dispatch(Dispatch::path_attention(
+                queries,
+                cache,
+                paths.into_dispatch(),
+                isa,
+                heads,
+            ))
+        }
+    }
+}
+
+/// The `count` likeliest tokens of each row of `[rows, vocabulary]`, the best first.
+pub fn likeliest(engine: &Engine, logits: Tensor<2>, count: usize) -> Vec<Vec<Candidate>> {
+    match engine.method {
+        Method::Stock(_) => {
+            let (best, tokens) = log_softmax(logits, 1).topk_with_indices(count, 1);
+            // One read from the device. A token's number is exact in f32.
+            let both = to_vec(Tensor::cat(vec![best, tokens.float().cast(DType::F32)], 1));
+            let row = |row: &[f32]| {
+                let pairs = row.iter().zip(&row[count..]);
+                pairs
+                    .map(|(&log_probability, &token)| Candidate {
+                        token: token as u32,
+                        log_probability,
+                    })
+                    .collect()
+            };
+            both.chunks(2 * count).map(row).collect()
+        }
+        Method::Kernels(isa) => cpu::likeliest(isa, logits.into_data(), count),
+    }
+}
+
+pub fn to_vec<const D: usize>(x: Tensor<D>) -> Vec<f32> {
+    x.into_data().try_into_vec().expect("tensors between operations are f32")
+}

@@ -1,0 +1,114 @@
+//! Every kernel that this processor can run, against burn's own operations.
+
+use ndarray::{Array, Dimension, ShapeBuilder};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::nn::cpu::{Instructions, Isa};
+
+fn noise<D: Dimension>(seed: u64, shape: impl ShapeBuilder<Dim = D>) -> Array<f32, D> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Array::from_shape_simple_fn(shape, || rng.f32() * 2.0 - 1.0)
+}
+
+/// Runs `compute` every way, and compares with plain f32 relative to the largest value.
+fn assert_all_agree(compute: impl Fn(&Engine) -> Vec<f32>) {
+    let expected = compute(&Engine::cpu(Method::Stock(DType::F32)));
+    let scale = expected.iter().fold(1.0, |peak: f32, value| peak.max(value.abs()));
+    let kernels = Instructions::ALL.into_iter().filter_map(Isa::detect).map(|isa| {
+        let rounded = isa.instructions() == Instructions::Avx512Bf16;
+        (Method::Kernels(isa), if rounded { 2e-2 } else { 5e-5 })
+    });
+    // The last is what a GPU runs by default.
+    for (method, tolerance) in kernels.chain([(Method::Stock(DType::F16), 1e-2)]) {
+        let got = compute(&Engine::cpu(method));
+        assert_eq!(got.len(), expected.len());
+        for (index, (got, expected)) in got.iter().zip(&expected).enumerate() {
+            assert!(
+                (got - expected).abs() <= tolerance * scale,
+                "{method:?} at {index}: {got}, not {expected}"
+            );
+        }
+    }
+}
+
+fn activations() -> impl Strategy<Value = Activation> {
+    select(vec![Activation::None, Activation::Relu, Activation::Gelu])
+}
+
+fn windows() -> impl Strategy<Value = Window> {
+    let unpadded = |size, stride| Window { size, stride, padding: 0 };
+    let centred = [(3, 1), (3, 1), (3, 1), (3, 2), (1, 2), (7, 2)]
+        .map(|(size, stride)| Window::centred(size, stride));
+    select([&centred[..], &[unpadded(3, 1), unpadded(2, 2)]].concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn convolution(
+        window in windows(),
+        (images, height, width) in (1..4usize, 3..24usize, 3..40usize),
+        inputs in select(vec![3, 16, 32]),
+        outputs in select(vec![5, 16, 80]),
+        with_residual: bool,
+        activation in activations(),
+    ) {
+        let shape = [images, height, width, inputs];
+        let (weight, bias) = (noise(1, [outputs, inputs, window.size, window.size]), noise(2, outputs));
+        let (x, residual) = (noise(3, shape), noise(4, window.output_shape(shape, outputs)));
+        assert_all_agree(|engine| {
+            let residual = with_residual.then(|| engine.array(residual.view()));
+            let conv = Conv::new(engine, weight.view(), bias.view(), window);
+            to_vec(conv.forward(engine.array(x.view()), residual, activation))
+        });
+    }
+
+    #[test]
+    fn pooling(window in windows(), height in 3..20usize, width in 3..20usize, channels in 1..70usize) {
+        let x = noise(1, [2, height, width, channels]);
+        assert_all_agree(|engine| to_vec(max_pool(engine, engine.array(x.view()), window)));
+    }
+
+    #[test]
+    fn linear(
+        (rows, inputs, outputs) in (1..30usize, 1..700usize, 1..200usize),
+        (transposed, with_residual) in any::<(bool, bool)>(),
+        activation in activations(),
+    ) {
+        let (weight, bias) = (noise(1, [outputs, inputs].set_f(transposed)), noise(2, outputs));
+        let (x, residual) = (noise(3, [rows, inputs]), noise(4, [rows, outputs]));
+        let layer = |engine: &Engine| Linear::new(engine, weight.view(), bias.view());
+        assert_all_agree(|engine| {
+            let residual = with_residual.then(|| engine.array(residual.view()));
+            to_vec(layer(engine).forward(engine.array(x.view()), residual, activation))
+        });
+        assert_all_agree(|engine| to_vec(layer(engine).weights_of(engine, &[outputs as u32 - 1, 0])));
+    }
+
+    #[test]
+    fn attention(
+        (rows, length, heads, head_width) in (1..9usize, 1..40usize, 1..4usize, 1..70usize),
+        slots in prop::collection::vec(0..50i32, 9 * 40),
+    ) {
+        let (queries, cache) = (noise(1, [rows, heads * head_width]) * 4.0, noise(2, [50, 2 * heads * head_width]));
+        assert_all_agree(|engine| {
+            let paths = engine.indices(slots[..rows * length].to_vec(), [rows, length]);
+            to_vec(attend(engine, engine.array(queries.view()), engine.array(cache.view()), paths, heads))
+        });
+    }
+
+    #[test]
+    fn likeliest_tokens(rows in 1..5usize, vocabulary in 9..2000usize, count in 1..9usize, seed: u64) {
+        let logits = noise(seed, [rows, vocabulary]) * 10.0 - 100.0;
+        let candidates = |engine: &Engine| likeliest(engine, engine.array(logits.view()), count);
+        assert_all_agree(|engine| candidates(engine).concat().iter().map(|it| it.log_probability).collect());
+        assert_all_agree(|engine| {
+            let rows = candidates(engine).into_iter().zip(logits.rows());
+            rows.flat_map(|(best, row)| best.into_iter().map(move |it| row[it.token as usize] + 90.0)).collect()
+        });
+    }
+}
