@@ -1,8 +1,59 @@
 //! Model bundles, and the tensor-free interface that the pipeline calls.
 
+mod bundle;
+mod import;
+mod manifest;
+mod runner;
+mod scope;
+
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::bundle::Bundle;
+pub use self::import::import_ct_agrg;
+pub use self::manifest::{Manifest, Provenance, Threshold};
+pub use self::runner::{Model, Predicted};
+pub use self::scope::{Scope, Subjects};
 use crate::label::Label;
+use crate::nn;
+pub use crate::nn::{Device, Options, Positions, Precision};
+
+/// Why a model cannot be imported, loaded or run.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("cannot read {path}")]
+    Read { path: PathBuf, source: Cause },
+    #[error("cannot write {path}")]
+    Write { path: PathBuf, source: Cause },
+    #[error("{0} is no model bundle: it has no manifest.json. `ctscribe model import` makes one")]
+    NotABundle(PathBuf),
+    #[error("{0} is not the file that the manifest names: its SHA-256 differs")]
+    Changed(PathBuf),
+    #[error("{0} already exists: give a new folder for the bundle")]
+    Exists(PathBuf),
+    #[error("cannot start the model's threads")]
+    Start(#[source] Cause),
+    #[error("cannot turn the decoder's tokens into text")]
+    Detokenize(#[source] Cause),
+    #[error("the model panicked")]
+    Panicked,
+    #[error(transparent)]
+    Network(#[from] nn::Error),
+}
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+impl Error {
+    fn reading<E: Into<Cause>>(path: impl Into<PathBuf>) -> impl FnOnce(E) -> Self {
+        |source| Self::Read { path: path.into(), source: source.into() }
+    }
+
+    fn writing<E: Into<Cause>>(path: impl Into<PathBuf>) -> impl FnOnce(E) -> Self {
+        |source| Self::Write { path: path.into(), source: source.into() }
+    }
+}
 
 /// What a model says of one label.
 #[derive(Debug, Clone, PartialEq)]

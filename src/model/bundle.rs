@@ -1,0 +1,121 @@
+//! A bundle on disk: a folder with a manifest, weights and a tokenizer.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tokenizers::Tokenizer;
+
+use super::manifest::Manifest;
+use super::{Error, ModelId};
+use crate::nn::SafetensorsFile;
+
+const MANIFEST: &str = "manifest.json";
+pub(super) const WEIGHTS: &str = "model.safetensors";
+pub(super) const TOKENIZER: &str = "tokenizer.json";
+
+/// A bundle whose manifest has been read.
+#[derive(Debug)]
+pub struct Bundle {
+    folder: PathBuf,
+    /// What the bundle says of itself.
+    pub manifest: Manifest,
+    /// What reports call it.
+    pub id: ModelId,
+}
+
+impl Bundle {
+    /// Reads the manifest, and no other file.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(MANIFEST);
+        let json = fs::read(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+                Error::NotABundle(folder.into())
+            }
+            _ => Error::reading(&path)(error),
+        })?;
+        let manifest = Manifest::parse(&json).map_err(Error::reading(path))?;
+        let id = ModelId {
+            name: manifest.name.clone(),
+            version: hex::encode(&Sha256::digest(&json)[..6]),
+        };
+        Ok(Self { folder: folder.into(), manifest, id })
+    }
+
+    /// Makes a bundle that appears whole or not at all. `fill` writes the weights and the
+    /// tokenizer into the folder that it is given.
+    pub(super) fn create(
+        folder: &Path,
+        mut manifest: Manifest,
+        fill: impl FnOnce(&Path) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let folder = std::path::absolute(folder).map_err(Error::writing(folder))?;
+        let vacant =
+            !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let parent =
+            folder.parent().filter(|_| vacant).ok_or_else(|| Error::Exists(folder.clone()))?;
+        let partial = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
+        let partial = partial.map_err(Error::writing(&folder))?;
+        fill(partial.path())?;
+        for name in [WEIGHTS, TOKENIZER] {
+            manifest.sha256.insert(name.into(), sha256(&partial.path().join(name))?);
+        }
+        let publish = || -> io::Result<()> {
+            fs::write(
+                partial.path().join(MANIFEST),
+                serde_json::to_string_pretty(&manifest)? + "\n",
+            )?;
+            // An admin imports, and the service's own user reads.
+            for (name, mode) in
+                [(MANIFEST, 0o644), (WEIGHTS, 0o644), (TOKENIZER, 0o644), (".", 0o755)]
+            {
+                let file = File::open(partial.path().join(name))?;
+                file.set_permissions(Permissions::from_mode(mode))?;
+                file.sync_all()?;
+            }
+            fs::rename(partial.path(), &folder)
+        };
+        publish().map_err(Error::writing(&folder))?;
+        Self::open(&folder)
+    }
+
+    /// Checks each file against its hash in the manifest.
+    pub fn verify(&self) -> Result<(), Error> {
+        [TOKENIZER, WEIGHTS].into_iter().try_for_each(|name| {
+            let path = self.folder.join(name);
+            if self.manifest.sha256.get(name) == Some(&sha256(&path)?) {
+                Ok(())
+            } else {
+                Err(Error::Changed(path))
+            }
+        })
+    }
+
+    pub(super) fn weights(&self) -> Result<SafetensorsFile, Error> {
+        let path = self.folder.join(WEIGHTS);
+        SafetensorsFile::open(&path).map_err(Error::reading(path))
+    }
+
+    pub(super) fn tokenizer(&self) -> Result<Tokenizer, Error> {
+        read_tokenizer(&self.folder.join(TOKENIZER))
+    }
+}
+
+pub(super) fn read_tokenizer(path: &Path) -> Result<Tokenizer, Error> {
+    tokenizers::from_file(path).map_err(Error::reading(path))
+}
+
+pub(super) fn sha256(path: &Path) -> Result<String, Error> {
+    let hash = || -> io::Result<String> {
+        let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
+        let mut hasher = Sha256::new();
+        while !reader.fill_buf()?.is_empty() {
+            hasher.update(reader.buffer());
+            reader.consume(reader.buffer().len());
+        }
+        Ok(hex::encode(hasher.finalize()))
+    };
+    hash().map_err(Error::reading(path))
+}

@@ -1,0 +1,142 @@
+//! The thread that owns a warm model, and the handle to it.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokenizers::{DecodeOptions, Tokenizer};
+
+use super::bundle::Bundle;
+use super::manifest::{Manifest, Threshold};
+use super::{Error, ModelId, Options, Prediction};
+use crate::label::Label;
+use crate::nn::{CtAgrg, Engine};
+
+/// A handle to a loaded model. Scans from all its clones take turns, and the model is freed with
+/// the last of them.
+#[derive(Debug, Clone)]
+pub struct Model {
+    bundle: Arc<Bundle>,
+    requests: mpsc::Sender<Request>,
+}
+
+/// What the model made of one scan, and how long it worked. Waiting for a turn is not counted.
+#[derive(Debug)]
+pub struct Predicted {
+    /// All 18, in label order.
+    pub predictions: Vec<Prediction>,
+    /// The time from the volume to the scores.
+    pub classify: Duration,
+    /// The time from the scores to the sentences.
+    pub describe: Duration,
+}
+
+struct Request {
+    volume: Vec<f32>,
+    reply: mpsc::Sender<Result<Predicted, Error>>,
+}
+
+impl Model {
+    /// Checks the bundle's hashes, loads it on the device that `options` choose, and says which.
+    pub fn load(folder: &Path, options: Options) -> Result<Self, Error> {
+        let engine = Engine::choose(options)?;
+        let bundle = Arc::new(Bundle::open(folder)?);
+        let (verified, runner) = thread::scope(|scope| {
+            let loading = scope.spawn(|| Runner::load(&bundle, &engine));
+            (bundle.verify(), loading.join())
+        });
+        // A changed file explains whatever else went wrong.
+        let runner = verified.and(runner.unwrap_or(Err(Error::Panicked)))?;
+
+        let (requests, queue) = mpsc::channel();
+        let serve = move || {
+            for Request { volume, reply } in queue {
+                let result = panic::catch_unwind(AssertUnwindSafe(|| runner.predict(volume)));
+                // Nobody waits for a scan whose job was given up.
+                reply.send(result.unwrap_or(Err(Error::Panicked))).ok();
+            }
+        };
+        thread::Builder::new()
+            .name("model".into())
+            .spawn(serve)
+            .map_err(|error| Error::Start(error.into()))?;
+        tracing::info!("the model {} {} runs on the {engine}", bundle.id.name, bundle.id.version);
+        Ok(Self { bundle, requests })
+    }
+
+    /// What reports call the model.
+    pub fn id(&self) -> &ModelId {
+        &self.bundle.id
+    }
+
+    /// Its scope and its grid, among the rest.
+    pub fn manifest(&self) -> &Manifest {
+        &self.bundle.manifest
+    }
+
+    /// Reads a volume on the manifest's grid. Blocks until the model has had its turn.
+    pub fn predict(&self, volume: Vec<f32>) -> Result<Predicted, Error> {
+        let (reply, result) = mpsc::channel();
+        self.requests.send(Request { volume, reply }).map_err(|_| Error::Panicked)?;
+        result.recv().map_err(|_| Error::Panicked)?
+    }
+}
+
+struct Runner {
+    /// The model's own, so that a step of the search never queues behind the next scan's decoding.
+    pool: ThreadPool,
+    network: CtAgrg,
+    tokenizer: Tokenizer,
+    thresholds: Vec<Threshold>,
+}
+
+impl Runner {
+    fn load(bundle: &Bundle, engine: &Engine) -> Result<Self, Error> {
+        let Manifest { network, preprocessing: grid, labels, .. } = &bundle.manifest;
+        // burn gives each thread its own GPU stream, so one thread feeds a GPU. Zero is all cores.
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(usize::from(!engine.is_cpu()))
+            .thread_name(|index| format!("model-{index}"));
+        let pool = pool.build().map_err(|error| Error::Start(error.into()))?;
+        let network = pool.install(|| {
+            let network = CtAgrg::load(&bundle.weights()?, network, grid, engine.clone())?;
+            if !engine.is_cpu() {
+                // A GPU compiles and tunes each kernel on first use. Five labels is a usual scan.
+                let scan = network.classify(&vec![grid.range[1]; grid.shape.iter().product()])?;
+                network.describe(&scan, &Label::ALL[..5])?;
+            }
+            Ok::<_, Error>(network)
+        })?;
+        Ok(Self { pool, network, tokenizer: bundle.tokenizer()?, thresholds: labels.clone() })
+    }
+
+    fn predict(&self, volume: Vec<f32>) -> Result<Predicted, Error> {
+        let start = Instant::now();
+        let scan = self.pool.install(|| self.network.classify(&volume))?;
+        drop(volume);
+        let mut predictions: Vec<_> = (self.thresholds.iter().zip(&scan.scores))
+            .map(|(&Threshold { label, threshold }, &score)| Prediction {
+                label,
+                score,
+                present: score > threshold,
+                beams: Vec::new(),
+            })
+            .collect();
+        let classify = start.elapsed();
+
+        let present: Vec<_> =
+            predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
+        let described = self.pool.install(|| self.network.describe(&scan, &present))?;
+        for (label, beams) in present.into_iter().zip(described) {
+            let texts = beams
+                .iter()
+                .map(|tokens| self.tokenizer.decode(tokens, &DecodeOptions::keep_specials()));
+            predictions[label as usize].beams =
+                texts.collect::<Result<_, _>>().map_err(Error::Detokenize)?;
+        }
+        Ok(Predicted { predictions, classify, describe: start.elapsed() - classify })
+    }
+}
