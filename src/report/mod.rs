@@ -1,1 +1,98 @@
 //! What a report says.
+
+mod guard;
+mod narrative;
+mod views;
+mod wording;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::narrative::{DRAFT_NOTICE, Heading, Narrative, TITLE};
+pub(crate) use self::narrative::{one_line, plain_text};
+pub use self::views::{View, Views};
+use crate::label::Label;
+use crate::lungs::Measurements;
+use crate::model::{Assessment, ModelId, Prediction};
+use crate::series::{Facts, Source};
+
+/// Everything that the DICOM objects are made from. The node stores it between analysis and delivery.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    /// What it says.
+    pub report: Report,
+    /// Whose it is, and from which images.
+    pub source: Source,
+    /// What it shows.
+    pub views: Views,
+}
+
+/// One label's result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The abnormality.
+    pub label: Label,
+    /// From 0 to 1. It is not calibrated, so it is no probability.
+    pub score: f32,
+    /// Whether the score is over the label's threshold.
+    pub present: bool,
+    /// What the report says of a present finding: a beam that passed the guard, or a fixed sentence.
+    pub sentence: Option<String>,
+    /// The decoder's best beam, untouched. It can be anything, so no document shows it.
+    pub generated: Option<String>,
+}
+
+impl Finding {
+    fn new(prediction: Prediction, predicted: &[Label]) -> Self {
+        let Prediction { label, score, present, beams } = prediction;
+        let sentence = present.then(|| {
+            let mut sentences = beams.iter().map(|beam| beam.trim());
+            let passed = sentences.find(|sentence| guard::passes(sentence, label, predicted));
+            passed.unwrap_or(wording::fixed_sentence(label)).to_owned()
+        });
+        Self { label, score, present, sentence, generated: beams.into_iter().next() }
+    }
+}
+
+/// The report of one series. `Display` gives its narrative as plain text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// What the headers say of the scan.
+    pub facts: Facts,
+    /// The lung measurements, which need no model.
+    pub measurements: Measurements,
+    /// All 18 in label order, or none when they were not assessed.
+    pub findings: Vec<Finding>,
+    /// The positive findings as numbered lines, the most urgent first, or why there are none.
+    pub impression: String,
+    /// The model that assessed the findings.
+    pub model: Option<ModelId>,
+    /// Why no model did, as a clause.
+    pub not_assessed: Option<String>,
+}
+
+impl Report {
+    /// Puts what was computed into words.
+    pub fn new(facts: Facts, measurements: Measurements, assessment: Assessment) -> Self {
+        let (model, predictions, not_assessed) = match assessment {
+            Assessment::Assessed { model, predictions } => (Some(model), predictions, None),
+            Assessment::NotAssessed(reason) => (None, Vec::new(), Some(reason)),
+        };
+        let predicted: Vec<_> =
+            predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
+        let findings: Vec<_> =
+            predictions.into_iter().map(|it| Finding::new(it, &predicted)).collect();
+        let impression = wording::impression(&findings, not_assessed.as_deref());
+        Self { facts, measurements, findings, impression, model, not_assessed }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sections = Narrative::new(self, |_| true).into_sections();
+        let sections =
+            sections.into_iter().map(|(heading, lines)| (heading.name().to_owned(), lines));
+        formatter.write_str(&plain_text(TITLE, sections))
+    }
+}
