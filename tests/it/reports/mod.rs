@@ -1,1 +1,9 @@
 //! Tests of reports.
+
+mod charsets;
+mod fixtures;
+mod guard;
+mod interop;
+mod narrative;
+mod objects;
+mod views;

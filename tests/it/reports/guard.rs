@@ -1,0 +1,127 @@
+//! Which generated sentences reach a report.
+
+use ctscribe::label::Label::{self, *};
+use ctscribe::report::Finding;
+use proptest::prelude::*;
+
+use super::fixtures::{assessed, report, seeded};
+
+/// The finding for the first of the `positives`.
+fn finding(positives: &[Label], beams: &[&str]) -> Finding {
+    report(assessed(positives, beams)).findings.swap_remove(positives[0] as usize)
+}
+
+fn passes(positives: &[Label], beam: &str) -> bool {
+    finding(positives, &[beam]).sentence.unwrap() == beam
+}
+
+#[test]
+fn plain_statements_pass() {
+    for (label, beam) in [
+        (PleuralEffusion, "There is pleural effusion."),
+        (PleuralEffusion, "Pleural effusions are present."),
+        (Emphysema, "Emphysematous changes were observed in the lung parenchyma."),
+        (LungNodule, "A nodule is seen in the lung."),
+        (Cardiomegaly, "The heart is enlarged."),
+        (Consolidation, "Areas of consolidation are noted."),
+    ] {
+        assert!(passes(&[label], beam), "{beam}");
+    }
+    for label in Label::ALL {
+        let beam = format!("{label} is observed.");
+        assert!(passes(&[label], &beam), "{beam}");
+    }
+}
+
+#[test]
+fn everything_else_gives_way_to_the_fixed_sentence() {
+    for beam in [
+        "",
+        " ",
+        ".",
+        "No pleural effusion is observed.",
+        "Pleural effusion was not detected.",
+        "Pleural effusion isn't seen.",
+        "Pleural effusion is absent.",
+        "Pleural effusion has resolved.",
+        "Pleural effusion is normal.",
+        "Pleural effusion?",
+        "Possible pleural effusion.",
+        "Pleural effusion of 12 mm is observed.",
+        "Two pleural effusions are observed.",
+        "A large pleural effusion is observed.",
+        "Minimal pleural effusion is observed.",
+        "Pleural effusion is observed on the right.",
+        "Bilateral pleural effusion is observed.",
+        "Pleural effusion is stable.",
+        "A new pleural effusion is observed.",
+        "Pleural effusion and pneumothorax are observed.",
+        "Pleural effusion is observed in the lung.",
+        "Pericardial effusion is observed.",
+        "Effusion is observed.",
+        "Pleural effusion is observed. Pleural effusion is observed.",
+        "Pleural effusion is observed",
+        "Pleural effusion is observed in the.",
+        "Pleural effusion is.",
+        "Is pleural effusion present.",
+        "The the pleural effusion.",
+        "Pleural effusion pleural effusion.",
+        "Pleural  effusion is observed.",
+        "Pleural effusion is\nobserved.",
+        "Pleural effusion\0 is observed.",
+        "Pleural effusion is оbserved.",
+        "Pleural effusion zxqv is observed.",
+    ] {
+        let finding = finding(&[PleuralEffusion], &[beam]);
+        assert_eq!(finding.sentence.unwrap(), "Pleural effusion is detected.", "{beam:?}");
+        assert_eq!(finding.generated.unwrap(), beam);
+    }
+}
+
+#[test]
+fn another_label_may_be_named_only_if_it_is_predicted() {
+    let beam = "Consolidation and atelectasis are observed.";
+    assert!(passes(&[Consolidation, Atelectasis], beam));
+    assert!(!passes(&[Consolidation], beam));
+    assert!(!passes(&[Emphysema, Consolidation, Atelectasis], beam));
+    let text = report(assessed(&[Consolidation, Atelectasis], &[beam])).to_string();
+    assert_eq!(text.matches(beam).count(), 1);
+}
+
+#[test]
+fn the_first_beam_that_passes_is_used() {
+    let beams = [" No emphysema.", " Emphysema is seen. ", "Emphysema is noted."];
+    let finding = finding(&[Emphysema], &beams);
+    assert_eq!(finding.sentence.unwrap(), "Emphysema is seen.");
+    assert_eq!(finding.generated.unwrap(), " No emphysema.");
+}
+
+#[test]
+fn every_label_has_a_fixed_sentence_that_names_it() {
+    for label in Label::ALL {
+        let finding = finding(&[label], &[]);
+        assert!(finding.sentence.unwrap().to_lowercase().contains(&label.name().to_lowercase()));
+        assert_eq!(finding.generated, None);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn one_word_that_adds_a_claim_refuses_a_sentence(
+        word in "no|not|without|normal|left|right|both|small|mild|prior|increased|cancer|[0-9]{1,3}|[q-z]{5,9}",
+        position in 1_usize..7,
+    ) {
+        let mut words = vec!["There", "is", "a", "nodule", "in", "the", "lung."];
+        prop_assert!(passes(&[LungNodule], &words.join(" ")));
+        words.insert(position, &word);
+        prop_assert!(!passes(&[LungNodule], &words.join(" ")));
+    }
+
+    #[test]
+    fn noise_never_reaches_the_report(beam in "(?s).{0,60}") {
+        let with_noise = report(assessed(&Label::ALL, &[&beam]));
+        prop_assert_eq!(with_noise.to_string(), report(assessed(&Label::ALL, &[])).to_string());
+    }
+}
