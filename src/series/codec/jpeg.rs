@@ -1,10 +1,11 @@
 //! The marker segments that lossless JPEG (T.81 B.1) and JPEG-LS (T.87 C.1) share.
 
-use super::{DAMAGED, Decoded, Fault, WRONG_SIZE};
+use super::{DAMAGED, Fault, WRONG_SIZE};
 
 pub const START: &[u8] = &[0xFF, 0xD8, 0xFF];
 pub const START_OF_SCAN: u8 = 0xDA;
-const START_OF_LS_FRAME: u8 = 0xF7;
+const RESTART_INTERVAL: u8 = 0xDD;
+const FIRST_RESTART: u8 = 0xD0;
 
 /// A stream of one component, split where its coded samples start.
 pub struct Stream<'a> {
@@ -13,7 +14,7 @@ pub struct Stream<'a> {
     pub precision: u16,
     /// The predictor of lossless JPEG, or the error that JPEG-LS allows.
     pub selector: u8,
-    pub coded: &'a [u8],
+    coded: &'a [u8],
 }
 
 impl<'a> Stream<'a> {
@@ -47,14 +48,26 @@ impl<'a> Stream<'a> {
         }
         Ok(Self { segments, precision: precision.into(), selector, coded: rest })
     }
-}
 
-pub fn decode_ls(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
-    let header = Stream::open(stream, START_OF_LS_FRAME, shape)?;
-    if header.selector != 0 {
-        return Err("is not lossless");
+    /// The coded bytes of each restart interval, and the number of samples or lines in one, if the
+    /// stream has intervals. A marker is FF and then a byte of at least `first_marker`.
+    pub fn intervals(&self, first_marker: u8) -> Result<(Vec<&'a [u8]>, Option<usize>), Fault> {
+        let length = self.segments.iter().rfind(|segment| segment.0 == RESTART_INTERVAL);
+        let length = length.map(|it| it.1.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+        let mut intervals = Vec::new();
+        let mut rest = self.coded;
+        loop {
+            let end = rest.windows(2).position(|pair| pair[0] == 0xFF && pair[1] >= first_marker);
+            let (coded, after) = rest.split_at(end.ok_or(DAMAGED)?);
+            // Any number of FF may precede a marker. DCMTK pads its streams that way.
+            let fill = after.iter().take_while(|&&byte| byte == 0xFF).count();
+            let (&marker, after) = after[fill..].split_first().ok_or(DAMAGED)?;
+            let restart = FIRST_RESTART + (intervals.len() % 8) as u8;
+            intervals.push(coded);
+            if marker != restart {
+                return Ok((intervals, length.filter(|&length| length > 0)));
+            }
+            rest = after;
+        }
     }
-    let (words, ..) = jpegls::decode(stream, shape[1] as u32, shape[0] as u32)
-        .map_err(|_| "is damaged, or uses JPEG-LS restart intervals or mapping tables")?;
-    Ok(Decoded::new(&words, header.precision))
 }

@@ -8,15 +8,12 @@ use super::{DAMAGED, Decoded, Fault};
 
 const START_OF_FRAME: u8 = 0xC3;
 const HUFFMAN_TABLES: u8 = 0xC4;
-const RESTART_INTERVAL: u8 = 0xDD;
-const FIRST_RESTART: u8 = 0xD0;
 
 pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
     let [rows, columns] = shape;
     let stream = Stream::open(stream, START_OF_FRAME, shape)?;
     let mut tables = [None; 4];
     let mut table = None;
-    let mut interval = rows * columns;
     for &segment in &stream.segments {
         match segment {
             (HUFFMAN_TABLES, mut rest) => {
@@ -30,12 +27,14 @@ pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
                     rest = after;
                 }
             }
-            (RESTART_INTERVAL, &[high, low]) if [high, low] != [0, 0] => {
-                interval = u16::from_be_bytes([high, low]).into();
-            }
             (START_OF_SCAN, &[_, _, slots, ..]) => table = tables[usize::from(slots >> 4 & 3)],
             _ => {}
         }
+    }
+    let (intervals, interval) = stream.intervals(0x01)?;
+    let interval = interval.unwrap_or(rows * columns);
+    if intervals.len() < (rows * columns).div_ceil(interval) {
+        return Err(DAMAGED);
     }
     // A restart interval is a whole number of rows (H.1.1).
     if !interval.is_multiple_of(columns) || !(1..=7).contains(&stream.selector) {
@@ -45,35 +44,21 @@ pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
     let codes = Codes::new(counts, symbols)?;
 
     let mut words = vec![0; rows * columns];
-    let mut rest = stream.coded;
-    for (index, words) in words.chunks_mut(interval).enumerate() {
-        if index > 0 {
-            let marker = [0xFF, FIRST_RESTART + ((index - 1) % 8) as u8];
-            rest = rest.strip_prefix(&marker).ok_or(DAMAGED)?;
-        }
-        codes.read_differences(&unstuff(&mut rest), words)?;
+    for (coded, words) in intervals.into_iter().zip(words.chunks_mut(interval)) {
+        codes.read_differences(&unstuff(coded), words)?;
         predict(words, columns, stream.selector, stream.precision);
     }
     // Unlike the other codecs', this precision is not where writers put the sign.
     Ok(Decoded::new(&words, 16))
 }
 
-/// Takes the coded bytes up to the next marker, without the zero after each FF (B.1.1.5).
-fn unstuff(rest: &mut &[u8]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    loop {
-        let (run, after) = rest.split_at(rest.iter().take_while(|&&byte| byte != 0xFF).count());
-        bytes.extend_from_slice(run);
-        *rest = after;
-        match after {
-            [0xFF, 0, after @ ..] => {
-                bytes.push(0xFF);
-                *rest = after;
-            }
-            [0xFF, 0xFF, ..] => *rest = &after[1..],
-            _ => return bytes,
-        }
+/// Drops the zero that follows each FF (B.1.1.5).
+fn unstuff(coded: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(coded.len());
+    for (index, run) in coded.split_inclusive(|&byte| byte == 0xFF).enumerate() {
+        bytes.extend_from_slice(&run[index.min(1)..]);
     }
+    bytes
 }
 
 /// For any next 16 bits: the length of their Huffman code, and the bits in the difference after it.

@@ -4,6 +4,7 @@
 mod jpeg;
 mod jpeg_2000;
 mod jpeg_lossless;
+mod jpeg_ls;
 
 use std::panic;
 
@@ -94,7 +95,7 @@ impl Codec {
         let decoded = panic::catch_unwind(|| match self {
             Self::Rle => decode_rle(&stream, shape),
             Self::JpegLossless => jpeg_lossless::decode(&stream, shape),
-            Self::JpegLs => jpeg::decode_ls(&stream, shape),
+            Self::JpegLs => jpeg_ls::decode(&stream, shape),
             Self::Jpeg2000 => jpeg_2000::decode(&stream, shape),
         });
         decoded
