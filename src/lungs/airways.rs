@@ -9,7 +9,9 @@ use super::sides::Midline;
 
 /// A wall of 1 to 2 mm lifts its cells above this, and so parts an airway from the lung beside it.
 const WALL_HU: i16 = -800;
-/// A section has at least one cell of pure air.
+/// A section is darker than this on average, with the cells at its wall.
+const SECTION_HU: f64 = -900.0;
+/// A cell that holds nothing but air.
 const LUMEN_HU: i16 = -930;
 /// The largest section is the oblique cut through the carina.
 const MAX_SECTION_CM2: f64 = 10.0;
@@ -36,7 +38,7 @@ pub fn mark(cells: &Cells, midline: &Midline, regions: &mut [Region]) {
             .collect();
         for part in parts(&dark, cells.layer_shape()) {
             if part.size as f64 * cells.face_cm2(0) <= MAX_SECTION_CM2
-                && part.cells().any(|cell| hu[cell] < LUMEN_HU)
+                && part.mean(|cell| hu[cell].into()) < SECTION_HU
                 && part.mean(|cell| midline.distance_mm(cells, cell)) <= MAX_OFF_MIDLINE_MM
             {
                 part.fill(sections, true);

@@ -15,35 +15,46 @@ use super::shapes::{Part, erode, parts};
 const PADDING_HU: i16 = -1000;
 /// Thick tissue below this share of the layer's largest piece is a rail, a cable or the like.
 const MIN_BODY_SHARE: f64 = 0.15;
-/// How much of a pocket of air must be flanked, if it is closed all round.
+/// How much of a pocket of air must be flanked, if tissue closes it in.
 const MIN_FLANKED_CLOSED: f64 = 0.25;
-/// The same, if it reaches the edge of the field of view.
+/// The same, if it lies open to the edge of the field of view.
 const MIN_FLANKED_OPEN: f64 = 0.5;
+/// A pocket lies open if that edge is this share of its outline. The room's air has about half.
+const OPEN_SHARE: f64 = 0.3;
+/// A larger pocket outside the body is the room's.
+const MAX_FRINGE_CM2: f64 = 40.0;
 
-/// Makes each cell `Unseen`, `Room`, `Tissue` or `Air`.
+/// Makes each cell `Unseen`, `Room`, `Tissue`, `Air` or `Fringe`.
 pub fn outline(cells: &Cells) -> Vec<Region> {
     let mut regions = vec![Region::Tissue; cells.hu.len()];
     let layers =
         regions.par_chunks_mut(cells.per_layer()).zip(cells.hu.par_chunks(cells.per_layer()));
-    layers.for_each(|(regions, hu)| outline_layer(hu, cells.layer_shape(), regions));
+    layers.for_each(|(regions, hu)| outline_layer(cells, hu, regions));
     regions
 }
 
-fn outline_layer(hu: &[i16], shape: [usize; 3], regions: &mut [Region]) {
+fn outline_layer(cells: &Cells, hu: &[i16], regions: &mut [Region]) {
+    let shape = cells.layer_shape();
     let seen = field_of_view(hu, shape);
-    let away_from_padding = erode(seen.clone(), shape);
-    let flanked = flanked(hu, shape);
+
+    let flanked = flanked(hu, &seen, shape);
     for (region, &seen) in regions.iter_mut().zip(&seen) {
         *region = if seen { Region::Tissue } else { Region::Unseen };
     }
     let air: Vec<_> = hu.iter().zip(&seen).map(|(&hu, &seen)| seen & (hu < AERATED_HU)).collect();
     for pocket in parts(&air, shape) {
-        let open =
-            reaches_border(&pocket, shape) || pocket.cells().any(|cell| !away_from_padding[cell]);
-        let needed = if open { MIN_FLANKED_OPEN } else { MIN_FLANKED_CLOSED };
+        let needed =
+            if is_open(&pocket, &seen, shape) { MIN_FLANKED_OPEN } else { MIN_FLANKED_CLOSED };
         let inside = pocket.cells().filter(|&cell| flanked[cell]).count() as f64
             >= needed * pocket.size as f64;
-        pocket.fill(regions, if inside { Region::Air } else { Region::Room });
+        let region = if inside {
+            Region::Air
+        } else if pocket.size as f64 * cells.face_cm2(0) > MAX_FRINGE_CM2 {
+            Region::Room
+        } else {
+            Region::Fringe
+        };
+        pocket.fill(regions, region);
     }
 }
 
@@ -73,9 +84,23 @@ fn reaches_border(part: &Part, [_, rows, columns]: [usize; 3]) -> bool {
         || part.runs.iter().any(|run| run.start % columns == 0 || run.end % columns == 0)
 }
 
+/// Samples the pocket's outline at the ends of its runs.
+fn is_open(pocket: &Part, seen: &[bool], [_, _, columns]: [usize; 3]) -> bool {
+    let open_ends = |run: &Range<usize>| {
+        usize::from(run.start.is_multiple_of(columns) || !seen[run.start - 1])
+            + usize::from(run.end.is_multiple_of(columns) || !seen[run.end])
+    };
+    pocket.runs.iter().map(open_ends).sum::<usize>() as f64
+        >= OPEN_SHARE * 2.0 * pocket.runs.len() as f64
+}
+
 /// The cells that have the body on both sides, along their row or along their column.
-fn flanked(hu: &[i16], shape @ [_, rows, columns]: [usize; 3]) -> Vec<bool> {
-    let thick = parts(&erode(hu.iter().map(|&hu| hu >= AERATED_HU).collect(), shape), shape);
+fn flanked(hu: &[i16], seen: &[bool], shape @ [_, rows, columns]: [usize; 3]) -> Vec<bool> {
+    // A chest wall that the field of view has thinned may go on beyond it.
+    let mut thick =
+        erode(hu.iter().zip(seen).map(|(&hu, &seen)| !seen | (hu >= AERATED_HU)).collect(), shape);
+    thick.iter_mut().zip(seen).for_each(|(thick, seen)| *thick &= seen);
+    let thick = parts(&thick, shape);
     let largest = thick.iter().map(|part| part.size).max().unwrap_or(0);
     let body = thick.iter().filter(|part| part.size as f64 >= MIN_BODY_SHARE * largest as f64);
 

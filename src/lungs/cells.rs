@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::volume::Volume;
 
 /// Fine enough to see the wall of the trachea, and a thirtieth of a thin-slice scan's voxels.
-const CELL_MM: f64 = 2.5;
+const CELL_MM: f64 = 2.7;
 /// Keeps the sum over a cell within an `i32`.
 const MAX_VOXELS_PER_EDGE: usize = 32;
 /// Scanners pad with many values below this one. Here they all become the same.

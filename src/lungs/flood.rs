@@ -11,7 +11,7 @@ const LEVEL_HU: i16 = 50;
 const LOWEST_HU: i16 = -850;
 const LEVELS: usize = ((AERATED_HU - LOWEST_HU) / LEVEL_HU) as usize;
 
-/// Grows lungs, airways and gas through `Air`, darkest cells first, so that they meet on the walls
+/// Grows lungs, airways and gas through the air, darkest cells first, so that they meet on the walls
 /// between them. Each takes the `Tissue` that it touches as its rim.
 pub fn grow(cells: &Cells, regions: &mut [Region]) {
     let named = |region: Region| region.is_lung() || matches!(region, Region::Airway | Region::Gas);
@@ -21,7 +21,7 @@ pub fn grow(cells: &Cells, regions: &mut [Region]) {
         while let Some(cell) = queues[current].pop_front() {
             for &next in cells.neighbours(cell).as_flattened().iter().flatten() {
                 match regions[next] {
-                    Region::Air => {
+                    Region::Air | Region::Fringe => {
                         let level = ((cells.hu[next] - LOWEST_HU).max(0) / LEVEL_HU) as usize;
                         queues[level.max(current)].push_back(next);
                     }

@@ -1,6 +1,6 @@
 //! Finds the lungs from the pixels, checks that they are whole, and measures them.
 //!
-//! The lungs are found on a grid of cells of about 2.5 mm, and measured at full resolution within
+//! The lungs are found on a grid of cells of about 3 mm, and measured at full resolution within
 //! those cells. `docs/lungs.md` gives the method and its limits.
 
 mod airways;
@@ -65,9 +65,10 @@ impl Lungs {
         let mut regions = body::outline(&cells);
         let midline = Midline::find(&cells, &regions);
         airways::mark(&cells, &midline, &mut regions);
-        cores::mark(&cells, &midline, &mut regions);
+        cores::mark_gut(&cells, &mut regions);
+        cores::mark_lungs(&cells, &midline, &mut regions);
         flood::grow(&cells, &mut regions);
-        coverage::check(&cells, &midline, &regions)?;
+        coverage::check(&cells, &regions)?;
 
         let (measurements, mask) = measure::measure(volume, &cells, &regions);
         let bounds = mask.bounds().ok_or_else(nothing)?;
