@@ -1,1 +1,145 @@
-//! One series in, one draft or one reason out. The node and `ctscribe report` share it.
+//! One scan to its report or its reason. `ctscribe report` and the node both come through here.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::Scan;
+use crate::lungs::Lungs;
+use crate::model::{self, Assessment, Model};
+use crate::outcome::Declined;
+use crate::report::{Draft, Report, Views};
+use crate::series::{self, Facts, Source};
+use crate::volume::Volume;
+
+/// Slices within this of each other count as equally thin.
+const THICKNESS_STEP_MM: f64 = 0.05;
+
+/// What became of a scan.
+#[derive(Debug, Clone)]
+pub struct Analysis {
+    /// The report, or why there is none.
+    pub outcome: Result<Reported, Declined>,
+    /// Where the time went.
+    pub seconds: Seconds,
+}
+
+/// A report, and how good a source its series was.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reported {
+    /// The report.
+    pub draft: Draft,
+    /// Of one study's series, the one with the least rank is reported.
+    pub rank: Rank,
+}
+
+/// Orders series from the best: in the model's scope, then thinnest, then softest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rank {
+    unassessed: bool,
+    thickness: u32,
+    noise: u32,
+}
+
+impl Rank {
+    fn of(report: &Report, noise_hu: f64) -> Self {
+        let thickness_mm = report.facts.slice_thickness_mm.max(report.facts.slice_spacing_mm);
+        Self {
+            unassessed: report.model.is_none(),
+            thickness: (thickness_mm / THICKNESS_STEP_MM).round() as u32,
+            noise: (noise_hu * 100.0).round() as u32,
+        }
+    }
+}
+
+/// The wall time of each stage. A stage that did not run took zero.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Seconds {
+    /// From the files to the volume.
+    pub read: f64,
+    /// Finding and measuring the lungs.
+    pub measure: f64,
+    /// From the volume to the model's grid.
+    pub resample: f64,
+    /// From the grid to the scores.
+    pub classify: f64,
+    /// From the scores to the sentences.
+    pub describe: f64,
+    /// From the sentences to the report and its Impression.
+    pub impress: f64,
+    /// All of it, and any wait for the model.
+    pub total: f64,
+}
+
+impl Seconds {
+    /// Counts the time that the caller took to find and fetch the files.
+    pub fn add_reading(&mut self, time: Duration) {
+        self.read += time.as_secs_f64();
+        self.total += time.as_secs_f64();
+    }
+}
+
+/// Reads, checks, measures and assesses a scan. Only a failure of the model is an error.
+pub fn analyse(scan: Scan, model: Option<&Model>) -> Result<Analysis, model::Error> {
+    let start = Instant::now();
+    let mut seconds = Seconds::default();
+    let chest = timed(&mut seconds.read, || rebuild(scan))
+        .and_then(|scan| Ok((timed(&mut seconds.measure, || Lungs::find(&scan.volume))?, scan)));
+    let outcome = match chest {
+        Ok((lungs, scan)) => Ok(report(scan, lungs, model, &mut seconds)?),
+        Err(declined) => Err(declined),
+    };
+    seconds.total = start.elapsed().as_secs_f64();
+    Ok(Analysis { outcome, seconds })
+}
+
+struct Rebuilt {
+    volume: Volume,
+    facts: Facts,
+    source: Source,
+}
+
+fn rebuild(scan: Scan) -> Result<Rebuilt, Declined> {
+    match scan {
+        Scan::Dicom(files) => {
+            let series = series::assemble(files)?;
+            let volume = Volume::from_series(&series)?;
+            Ok(Rebuilt { volume, facts: series.facts, source: series.source })
+        }
+        Scan::Nifti(bytes) => {
+            let volume = Volume::from_nifti(&bytes)?;
+            Ok(Rebuilt { facts: volume.facts()?, volume, source: Source::default() })
+        }
+    }
+}
+
+fn report(
+    Rebuilt { volume, facts, source }: Rebuilt,
+    lungs: Lungs,
+    model: Option<&Model>,
+    seconds: &mut Seconds,
+) -> Result<Reported, model::Error> {
+    let views = timed(&mut seconds.measure, || Views::new(&volume, &lungs));
+    let assessment = match model.map(|model| (model, model.manifest().scope.objection(&facts))) {
+        None => Assessment::NotAssessed("no model is installed".into()),
+        Some((_, Some(objection))) => Assessment::NotAssessed(objection),
+        Some((model, None)) => {
+            let grid = &model.manifest().preprocessing;
+            let input = timed(&mut seconds.resample, || volume.resample(grid, &lungs.bounds));
+            drop(volume);
+            let predicted = model.predict(input)?;
+            seconds.classify = predicted.classify.as_secs_f64();
+            seconds.describe = predicted.describe.as_secs_f64();
+            Assessment::Assessed { model: model.id().clone(), predictions: predicted.predictions }
+        }
+    };
+    let report = timed(&mut seconds.impress, || Report::new(facts, lungs.measurements, assessment));
+    Ok(Reported { rank: Rank::of(&report, lungs.noise_hu), draft: Draft { report, source, views } })
+}
+
+fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let value = work();
+    *seconds += start.elapsed().as_secs_f64();
+    value
+}

@@ -9,10 +9,13 @@ mod report;
 mod serve;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
+
+use crate::model::{Model, Options};
 
 /// A DICOM node that drafts chest CT reports
 #[derive(Parser)]
@@ -60,4 +63,10 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn load_model(bundle: Option<&Path>, options: Options) -> anyhow::Result<Option<Model>> {
+    // A device that this machine lacks is an error even when there is nothing to run on it.
+    crate::nn::Engine::choose(options)?;
+    Ok(bundle.map(|bundle| Model::load(bundle, options)).transpose()?)
 }

@@ -53,7 +53,8 @@ impl<'a> Stream<'a> {
     /// stream has intervals. A marker is FF and then a byte of at least `first_marker`.
     pub fn intervals(&self, first_marker: u8) -> Result<(Vec<&'a [u8]>, Option<usize>), Fault> {
         let length = self.segments.iter().rfind(|segment| segment.0 == RESTART_INTERVAL);
-        let length = length.map(|it| it.1.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+        let length =
+            length.map(|it| it.1.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
         let mut intervals = Vec::new();
         let mut rest = self.coded;
         loop {
