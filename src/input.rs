@@ -53,7 +53,7 @@ enum Content {
 }
 
 /// Groups the files at and below `paths` by series, in the order of their names. Files that are
-/// neither DICOM nor NIfTI are passed over, and so are ctscribe's own reports.
+/// neither DICOM nor NIfTI are passed over.
 pub fn discover(paths: &[PathBuf]) -> io::Result<Vec<Found>> {
     let files = list(paths)?;
     let contents: Vec<Content> =

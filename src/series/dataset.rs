@@ -81,6 +81,11 @@ pub fn unreadable(detail: impl Into<String>) -> Declined {
     Reason::UnreadableInstance.because(detail)
 }
 
+/// Whether the element that starts `bytes` has a VR.
+pub fn is_explicit(bytes: &[u8]) -> bool {
+    matches!(bytes, &[_, _, _, _, a, b, ..] if VR::from_binary([a, b]).is_some())
+}
+
 struct Reader<'a> {
     rest: &'a [u8],
     layout: Layout,
@@ -109,9 +114,15 @@ impl<'a> Reader<'a> {
         let length = match vr {
             None => layout.u32([e, f, g, h]),
             Some(VR::UN) => {
-                // The content of UN is implicit little endian in any syntax (PS3.5 6.2.2).
-                layout = Layout::Implicit;
-                self.layout.u32(self.take()?)
+                let length = layout.u32(self.take()?);
+                // The content of UN is implicit little endian in any syntax (PS3.5 6.2.2), but
+                // some writers relabel a sequence and leave its items explicit.
+                let first_item = self.rest.strip_prefix(&[0xFE, 0xFF, 0x00, 0xE0]);
+                layout = match first_item.and_then(|item| item.get(4..)).is_some_and(is_explicit) {
+                    true => Layout::Explicit,
+                    false => Layout::Implicit,
+                };
+                length
             }
             Some(VR::OB | VR::OD | VR::OF | VR::OL | VR::OV | VR::OW | VR::SQ)
             | Some(VR::SV | VR::UC | VR::UR | VR::UT | VR::UV) => layout.u32(self.take()?),

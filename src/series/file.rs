@@ -3,11 +3,11 @@
 use std::io::Read;
 
 use bytes::Bytes;
-use dicom_core::{Tag, VR};
+use dicom_core::Tag;
 use dicom_dictionary_std::{tags, uids};
 use flate2::bufread::DeflateDecoder;
 
-use super::dataset::{DataSet, Layout, unreadable};
+use super::dataset::{DataSet, Layout, is_explicit, unreadable};
 use crate::outcome::Declined;
 
 /// Retired, and still sent by old archives.
@@ -50,7 +50,7 @@ impl<'a> File<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self, Declined> {
         let meta = DataSet::read_meta(after_prefix(bytes).unwrap_or(bytes))?;
         let body = meta.rest;
-        let explicit = matches!(body, &[_, _, _, _, a, b, ..] if VR::from_binary([a, b]).is_some());
+        let explicit = is_explicit(body);
         let little_endian = match explicit {
             true => uids::EXPLICIT_VR_LITTLE_ENDIAN,
             false => uids::IMPLICIT_VR_LITTLE_ENDIAN,

@@ -69,11 +69,8 @@ pub struct Frame {
 impl Frame {
     /// `header` has the frame's functional groups laid over the object's attributes.
     pub fn of(header: &DataSet, pixels: Result<Pixels, Declined>) -> Result<Self, Declined> {
-        let kind = match header.ascii(tags::FRAME_TYPE) {
-            "" => header.ascii(tags::IMAGE_TYPE),
-            kind => kind,
-        };
-        let is_single = header.number(tags::NUMBER_OF_FRAMES).is_none();
+        let kind = record::image_type(header);
+        let is_single = header.number(tags::NUMBER_OF_FRAMES).is_none_or(|count| count <= 1.0);
         Ok(Self {
             plane: Plane::of(header),
             is_picture: kind.split(['\\', ' ']).any(|word| PROJECTIONS.contains(&word))

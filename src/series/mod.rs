@@ -22,7 +22,7 @@ pub use self::assemble::{Series, assemble};
 pub use self::file::{TRANSFER_SYNTAXES, data_set};
 pub use self::identity::{Identity, identify, may_be_ct};
 pub use self::instance::same_image;
-pub use self::pixels::AIR_HU;
+pub use self::pixels::{AIR_HU, nearest_hu};
 pub use self::stack::Stack;
 
 /// The storage classes whose images can make a volume.

@@ -10,12 +10,22 @@ use super::codec::{self, Codec};
 use super::dataset::{DataSet, Layout, unreadable};
 use super::file::TRANSFER_SYNTAXES;
 use super::limits::{self, MAX_SIDE};
+use super::record;
 use crate::outcome::{Declined, Reason};
 
 /// What fills space that was not scanned: the lowest value of most scanners, just below air.
 pub const AIR_HU: i16 = -1024;
 /// A padding value in this range also occurs inside the patient.
 const TISSUE_HU: RangeInclusive<i16> = -999..=1500;
+
+/// Rounds to a whole HU, ties to even, and saturates. Unlike `round` and a cast, it compiles to
+/// vector code on any processor.
+#[inline]
+pub fn nearest_hu(value: f32) -> i16 {
+    // Added to this, a value loses its fraction, and the low bits of the sum are the integer.
+    const SHIFT: f32 = (3 << 22) as f32;
+    (value.clamp(i16::MIN.into(), i16::MAX.into()) + SHIFT).to_bits() as i16
+}
 
 /// The line from stored values to HU.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,7 +45,16 @@ impl Rescale {
         }
         // In a CT image, an absent Rescale Type means HU (PS3.3 C.8.2.1).
         let unit = header.ascii(tags::RESCALE_TYPE).to_ascii_uppercase();
-        if !(unit.is_empty() || unit == "HU" || unit.starts_with("HOUNSFIELD")) {
+        let is_hu = match unit.as_str() {
+            "" | "HU" => true,
+            // Gateways fill in "unspecified", but an original single-energy image must be in HU.
+            "US" => {
+                record::image_type(header).starts_with("ORIGINAL")
+                    && header.ascii(tags::MULTIENERGY_CT_ACQUISITION) != "YES"
+            }
+            unit => unit.starts_with("HOUNSFIELD"),
+        };
+        if !is_hu {
             return Err(decline("an image has a Rescale Type other than HU"));
         }
         let slope = header.number(tags::RESCALE_SLOPE).filter(|&slope| slope != 0.0);
@@ -47,9 +66,7 @@ impl Rescale {
     }
 
     fn hu(self, stored: i32) -> i16 {
-        // The cast truncates and saturates, so this rounds without a call into libm.
-        let shifted = (f64::from(stored) * self.slope + self.intercept + 32768.5) as u16;
-        (shifted ^ 0x8000) as i16
+        nearest_hu((f64::from(stored) * self.slope + self.intercept) as f32)
     }
 }
 

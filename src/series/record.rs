@@ -75,6 +75,14 @@ pub fn facts(header: &DataSet) -> Result<Facts, Declined> {
     })
 }
 
+/// Frame Type, or else Image Type.
+pub fn image_type<'a>(header: &DataSet<'a>) -> &'a str {
+    match header.ascii(tags::FRAME_TYPE) {
+        "" => header.ascii(tags::IMAGE_TYPE),
+        kind => kind,
+    }
+}
+
 /// Anonymisers write an age of zero, or a birth on the day of the study, for an unknown age.
 fn plausible(age_years: f64) -> Option<f64> {
     (age_years > 0.0 && age_years <= MAX_AGE_YEARS).then_some(age_years)

@@ -6,8 +6,10 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::frame::Frame;
-use super::limits::ROUNDING_MM;
+use super::limits::{self, ROUNDING_MM};
 use crate::outcome::{Declined, Reason};
 
 /// One lost slice doubles a step, or adds half where a thick part meets one twice as thin.
@@ -38,10 +40,13 @@ pub fn check_no_gap(steps_mm: &[f64], frames: &[&Frame]) -> Result<(), Declined>
         let expected_mm = if run.part_mm().is_none() {
             let beside = [index.wrapping_sub(1), index + 1].map(|index| runs.get(index)?.part_mm());
             beside.into_iter().flatten().reduce(f64::max).unwrap_or(finest_mm)
-        } else if is_deliberate(run.step_mm, &frames[run.steps.start..=run.steps.end]) {
-            continue;
         } else {
-            finest_mm
+            // The slices at the ends may belong to the neighbouring parts.
+            let inner = &frames[run.steps.start + 1..run.steps.end];
+            if is_deliberate(run.step_mm, inner) {
+                continue;
+            }
+            unthinned_step_mm(run.step_mm, inner).unwrap_or(finest_mm)
         };
         if run.step_mm > GAP_RATIO * expected_mm {
             return Err(Reason::MissingSlices.because(format!(
@@ -69,12 +74,21 @@ fn runs(steps_mm: &[f64]) -> Vec<Run> {
 
 /// Whether the slices are as thick as their step, or numbered as if none lay between them.
 fn is_deliberate(step_mm: f64, frames: &[&Frame]) -> bool {
-    // The slices at the ends may belong to the neighbouring parts.
-    let inner = &frames[1..frames.len() - 1];
     let fills_step =
         |frame: &&Frame| frame.thickness_mm.is_some_and(|mm| GAP_RATIO * mm >= step_mm);
-    let consecutive = |pair: &[&Frame]| {
-        pair[0].number.zip(pair[1].number).is_some_and(|(a, b)| (a - b).abs() == 1.0)
-    };
-    inner.iter().all(fills_step) || inner.windows(2).all(consecutive)
+    frames.iter().all(fills_step) || number_step(frames) == Some(1.0)
+}
+
+/// The step of the whole series, if thickness and numbers agree that only every second slice, or
+/// every third, is here. Steps past the limit are left to be declined for that.
+fn unthinned_step_mm(step_mm: f64, frames: &[&Frame]) -> Option<f64> {
+    let whole_mm = step_mm / number_step(frames).filter(|&step| step > 1.0)?;
+    let is_thinned = frames[0].thickness_mm? <= 2.0 * GAP_RATIO * whole_mm;
+    (is_thinned && limits::check_step(step_mm).is_ok()).then_some(whole_mm)
+}
+
+/// How far Instance Number moves from each slice to the next, if that is always the same.
+fn number_step(frames: &[&Frame]) -> Option<f64> {
+    let steps = frames.windows(2).map(|pair| Some((pair[1].number? - pair[0].number?).abs()));
+    { steps }.all_equal_value().ok()?
 }

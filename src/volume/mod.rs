@@ -1,5 +1,6 @@
 //! Frames to HU in patient space; resampling to a model's grid; NIfTI.
 
+mod interpolate;
 mod nifti;
 mod rebuild;
 mod resample;

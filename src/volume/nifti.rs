@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use flate2::bufread::MultiGzDecoder;
 use glam::{DMat3, DQuat, DVec3};
@@ -13,13 +16,13 @@ use nifti::{Endianness, NiftiError, NiftiHeader, NiftiType, Unit, XForm};
 use super::{Volume, rebuild};
 use crate::outcome::{Declined, Reason};
 use crate::series::limits::{self, MAX_SERIES_BYTES};
-use crate::series::{AIR_HU, Stack};
+use crate::series::{AIR_HU, Stack, nearest_hu};
 
 const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
 const HEADER_BYTES: usize = 348;
 const FROM_RAS: DVec3 = DVec3::new(-1.0, -1.0, 1.0);
-/// Every CT has air in it. A file with nothing below this was shifted or normalised.
-const DARKEST_HU: i16 = -500;
+/// Every CT has air in it. A file with no such value, padding aside, was shifted or normalised.
+const AERATED_HU: RangeInclusive<i16> = AIR_HU..=-500;
 
 impl Volume {
     /// Reads a single-file NIfTI-1 image of HU, gzipped or not.
@@ -39,35 +42,38 @@ impl Volume {
         limits::check_voxels(sizes)?;
         let (stack, first, strides) = stack(&header, sizes)?;
 
-        let (width, read) = sample_reader(&header)?;
+        let (width, read) = line_reader(&header)?;
         let start = (header.vox_offset as usize).clamp(HEADER_BYTES + 4, MAX_SERIES_BYTES);
         let end = start + width * sizes.iter().product::<usize>();
         limits::check(end, MAX_SERIES_BYTES, "bytes")?;
         let samples = &first_bytes(bytes, end)?[start..];
         // A slope of zero, or one that is not a number, means no scaling.
-        let [slope, intercept] = match header.scl_slope.is_normal() {
-            true => [header.scl_slope, header.scl_inter].map(f64::from),
-            false => [1.0, 0.0],
+        let scaling = match [header.scl_slope, header.scl_inter] {
+            [slope, _] if !slope.is_normal() => [1.0, 0.0],
+            [slope, intercept] => [slope, if intercept.is_finite() { intercept } else { 0.0 }],
         };
-        let big_endian = header.endianness == Endianness::Big;
 
+        let has_air = AtomicBool::new(false);
         let volume = rebuild::rebuild(&stack, |slice, hu| {
+            let mut gathered = Vec::new();
             for (row, hu) in hu.chunks_exact_mut(stack.shape[1]).enumerate() {
-                let row_start = first + slice as isize * strides[0] + row as isize * strides[1];
-                for (column, hu) in hu.iter_mut().enumerate() {
-                    let at = (row_start + column as isize * strides[2]) as usize * width;
-                    let value = read(&samples[at..at + width], big_endian) * slope + intercept;
-                    *hu = if value.is_nan() {
-                        AIR_HU
-                    } else {
-                        (value + 0.5_f64.copysign(value)) as i16
-                    };
+                let start = first + slice as isize * strides[0] + row as isize * strides[1];
+                let mut line = &samples[start as usize * width..];
+                if strides[2] > 1 {
+                    let samples = line.chunks(width).step_by(strides[2] as usize).take(hu.len());
+                    gathered.clear();
+                    gathered.extend(samples.flatten());
+                    line = &gathered;
                 }
+                read(line, scaling, hu);
+            }
+            if !has_air.load(Relaxed) && hu.iter().any(|hu| AERATED_HU.contains(hu)) {
+                has_air.store(true, Relaxed);
             }
             Ok(())
         })?;
-        if volume.hu.iter().all(|&hu| hu > DARKEST_HU) {
-            let detail = format!("no voxel is below {DARKEST_HU}, so the values are not HU");
+        if !has_air.into_inner() {
+            let detail = "no voxel has the value of lung or air, so the values are not HU";
             return Err(Reason::NoHounsfieldUnits.because(detail));
         }
         Ok(volume)
@@ -117,19 +123,36 @@ fn first_bytes(file: &[u8], count: usize) -> Result<Cow<'_, [u8]>, Declined> {
     if content.len() < count { Err(unreadable("the file is cut short")) } else { Ok(content) }
 }
 
-/// Reads one sample, given whether it is big endian.
-type SampleReader = fn(&[u8], bool) -> f64;
+/// Turns the first samples of a line into HU, given a slope and an intercept.
+type LineReader = fn(&[u8], [f32; 2], &mut [i16]);
 
-fn sample_reader(header: &NiftiHeader) -> Result<(usize, SampleReader), Declined> {
+fn read_line<const N: usize>(
+    line: &[u8],
+    [slope, intercept]: [f32; 2],
+    hu: &mut [i16],
+    number: impl Fn([u8; N]) -> f32,
+) {
+    for (hu, &bytes) in hu.iter_mut().zip(line.as_chunks().0) {
+        let value = number(bytes) * slope + intercept;
+        *hu = if value.is_nan() { AIR_HU } else { nearest_hu(value) };
+    }
+}
+
+/// The bytes in one sample, and how to read them.
+fn line_reader(header: &NiftiHeader) -> Result<(usize, LineReader), Declined> {
     macro_rules! reader {
         ($number:ty) => {
-            (size_of::<$number>(), |bytes, big_endian| {
-                let bytes = std::array::from_fn(|index| bytes[index]);
-                match big_endian {
-                    true => <$number>::from_be_bytes(bytes) as f64,
-                    false => <$number>::from_le_bytes(bytes) as f64,
-                }
-            })
+            (
+                size_of::<$number>(),
+                match header.endianness {
+                    Endianness::Big => |line, scaling, hu| {
+                        read_line(line, scaling, hu, |it| <$number>::from_be_bytes(it) as f32)
+                    },
+                    Endianness::Little => |line, scaling, hu| {
+                        read_line(line, scaling, hu, |it| <$number>::from_le_bytes(it) as f32)
+                    },
+                },
+            )
         };
     }
     Ok(match header.data_type() {

@@ -1,12 +1,13 @@
 //! A stack of slices to a volume along the patient's axes.
 
-use glam::{DMat2, DVec2, DVec3, Vec2Swizzles, Vec3Swizzles};
+use glam::{DVec2, DVec3, Vec2Swizzles, Vec3Swizzles};
 use rayon::prelude::*;
 
 use super::Volume;
-use crate::outcome::Declined;
+use super::interpolate::interpolate;
+use crate::outcome::{Declined, Reason};
+use crate::series::Stack;
 use crate::series::limits::{self, ROUNDING_MM};
-use crate::series::{AIR_HU, Stack};
 
 /// `decode` writes the HU of one slice of `stack`, row by row.
 pub fn rebuild(
@@ -14,7 +15,7 @@ pub fn rebuild(
     decode: impl Fn(usize, &mut [i16]) -> Result<(), Declined> + Sync,
 ) -> Result<Volume, Declined> {
     let slice_voxels = stack.shape[0] * stack.shape[1];
-    let mut hu = vec![0; stack.origins_mm.len() * slice_voxels];
+    let mut hu = allocate(stack.origins_mm.len() * slice_voxels)?;
     let slices = hu.par_chunks_mut(slice_voxels).enumerate();
     match Aligned::of(stack) {
         Some(aligned) => {
@@ -33,6 +34,12 @@ pub fn rebuild(
             Ok(volume)
         }
     }
+}
+
+/// Small compressed files can call for a large volume, which must not abort the process.
+fn allocate(voxels: usize) -> Result<Vec<i16>, Declined> {
+    bytemuck::try_zeroed_vec(voxels)
+        .map_err(|()| Reason::TooLarge.because(format!("there is no memory for {voxels} voxels")))
 }
 
 /// The corner pixels of every slice.
@@ -112,59 +119,5 @@ fn enclosing_grid(stack: &Stack) -> Result<Volume, Declined> {
     let shape = (extent / spacing).zyx().to_array().map(|steps| (steps.round() + 1.0) as usize);
     limits::check_voxels(shape)?;
     let (spacing_mm, origin_mm) = (spacing.zyx().into(), low.zyx().into());
-    Ok(Volume { shape, spacing_mm, origin_mm, hu: Vec::new() })
-}
-
-/// Fills `volume`: each voxel lies between the slice below it and the slice above it.
-///
-/// Tilted slices leave a wedge empty at each end. It repeats the end slice: filled with air, it
-/// would hide that the scan stops inside the lungs.
-fn interpolate(stack: &Stack, slices: &[i16], volume: &mut Volume) {
-    let normal = stack.normal();
-    let heights: Vec<f64> = stack.origins_mm.iter().map(|origin| origin.dot(normal)).collect();
-    let to_pixels = DMat2::from_cols(stack.across_mm.xy(), stack.down_mm.xy()).inverse();
-    let slices: Vec<(&[i16], DVec2)> = slices
-        .chunks_exact(stack.shape[0] * stack.shape[1])
-        .zip(stack.origins_mm.iter().map(|origin| to_pixels * origin.xy()))
-        .collect();
-    let [origin, spacing] = [volume.origin_mm, volume.spacing_mm].map(|it| DVec3::from(it).zyx());
-    let [_, rows, columns] = volume.shape;
-    volume.hu = vec![0; volume.shape.iter().product()];
-    volume.hu.par_chunks_mut(columns).enumerate().for_each_init(
-        || 0,
-        |below, (line, row)| {
-            for (x, hu) in row.iter_mut().enumerate() {
-                let index = DVec3::new(x as f64, (line % rows) as f64, (line / rows) as f64);
-                let point = origin + index * spacing;
-                let height = point.dot(normal).clamp(heights[0], heights[heights.len() - 1]);
-                if !(heights[*below]..=heights[*below + 1]).contains(&height) {
-                    *below = heights.partition_point(|&it| it < height).max(1) - 1;
-                }
-                let share = (height - heights[*below]) / (heights[*below + 1] - heights[*below]);
-                let pixel = to_pixels * point.xy();
-                let sample = |(slice, first)| bilinear(slice, stack.shape, pixel - first);
-                let value = lerp(sample(slices[*below]), sample(slices[*below + 1]), share);
-                *hu = (value + 0.5_f64.copysign(value)) as i16;
-            }
-        },
-    );
-}
-
-/// The value at a column and row, or air beyond the slice's edge.
-fn bilinear(slice: &[i16], [rows, columns]: [usize; 2], at: DVec2) -> f64 {
-    let last = DVec2::new((columns - 1) as f64, (rows - 1) as f64);
-    let inside = at.clamp(DVec2::ZERO, last);
-    if !inside.abs_diff_eq(at, 0.5) {
-        return AIR_HU.into();
-    }
-    let (x, y) = (inside.x as u32 as usize, inside.y as u32 as usize);
-    let along = |y: usize| {
-        let [left, right] = [x, (x + 1).min(columns - 1)].map(|x| slice[y * columns + x].into());
-        lerp(left, right, inside.x - x as f64)
-    };
-    lerp(along(y), along((y + 1).min(rows - 1)), inside.y - y as f64)
-}
-
-fn lerp(from: f64, to: f64, share: f64) -> f64 {
-    from + (to - from) * share
+    Ok(Volume { shape, spacing_mm, origin_mm, hu: allocate(shape.iter().product())? })
 }
