@@ -10,7 +10,7 @@ use crate::volume::Volume;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder or file that holds one series
+    /// A folder or file that holds one series, or a NIfTI file
     path: PathBuf,
     /// The file to write, ending in .nii or .nii.gz
     out: PathBuf,
@@ -26,8 +26,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         "{name} must end in .nii or .nii.gz"
     );
     let mut found = input::discover(std::slice::from_ref(&args.path))?;
-    // An earlier run may have left its output in the folder.
-    found.retain(|it| it.files[0] != args.out || args.path == args.out);
+    // DICOM comes first, because an earlier run may have left its output in the folder.
+    if found.iter().any(|it| it.series_uid.is_some()) {
+        found.retain(|it| it.series_uid.is_some());
+    }
     found.retain(|it| args.series.is_none() || it.series_uid == args.series);
     let scan = match found.as_slice() {
         [one] => one.load()?,

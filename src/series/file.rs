@@ -1,6 +1,6 @@
 //! From a file's bytes to its data set: preamble, File Meta Information and deflate (PS3.10 7).
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use bytes::Bytes;
 use dicom_core::Tag;
@@ -8,6 +8,7 @@ use dicom_dictionary_std::{tags, uids};
 use flate2::bufread::DeflateDecoder;
 
 use super::dataset::{DataSet, Layout, is_explicit, unreadable};
+use super::limits;
 use crate::outcome::Declined;
 
 /// Retired, and still sent by old archives.
@@ -72,11 +73,13 @@ impl<'a> File<'a> {
     }
 
     /// At most `limit` bytes of a deflated data set, and none past a break in the stream.
-    pub fn inflate(&self, limit: usize) -> Vec<u8> {
+    pub fn inflate(&self, limit: usize) -> Result<Vec<u8>, Declined> {
         let mut inflated = Vec::new();
-        // The caller may have only the start of a file. If it needs more, parsing tells it so.
-        let _ = DeflateDecoder::new(self.body).take(limit as u64).read_to_end(&mut inflated);
-        inflated
+        match DeflateDecoder::new(self.body).take(limit as u64).read_to_end(&mut inflated) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(limits::no_memory()),
+            // The caller may have only the start of a file. If it needs more, parsing tells it so.
+            _ => Ok(inflated),
+        }
     }
 
     /// Reads `body`, which is this file's own or its inflated form, as far as `last`.

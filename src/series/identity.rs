@@ -38,7 +38,7 @@ pub fn identify(part10: &[u8]) -> Result<Identity, Declined> {
     if !file.is_deflated() {
         return read(file.body);
     }
-    read(&file.inflate(16 << 10)).or_else(|_| read(&file.inflate(MAX_DEFLATED_HEADER_BYTES)))
+    read(&file.inflate(16 << 10)?).or_else(|_| read(&file.inflate(MAX_DEFLATED_HEADER_BYTES)?))
 }
 
 /// Whether a file that cannot be identified may be a damaged CT image, and not a stray file.

@@ -90,14 +90,15 @@ impl Instance {
 
 /// Inflates no more than the header's own size and frame count call for.
 fn inflate(file: &File) -> Result<Bytes, Declined> {
-    let mut body = file.inflate(MAX_DEFLATED_HEADER_BYTES);
+    let mut body = file.inflate(MAX_DEFLATED_HEADER_BYTES)?;
     if body.len() == MAX_DEFLATED_HEADER_BYTES {
         let header = file.read(&body, tags::COLUMNS).unwrap_or_default();
         let side = |tag| usize::from(header.short(tag).unwrap_or(0));
         let shape = [frame_count(&header)?, side(tags::ROWS), side(tags::COLUMNS)];
         limits::check_voxels(shape)?;
         let limit = MAX_DEFLATED_HEADER_BYTES + 2 * shape.iter().product::<usize>();
-        body = file.inflate(limit + 1);
+        drop(body);
+        body = file.inflate(limit + 1)?;
         limits::check(body.len(), limit, "bytes in a deflated file of this image size")?;
     }
     body.shrink_to_fit();

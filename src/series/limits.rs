@@ -46,6 +46,12 @@ pub fn check_voxels(shape: [usize; 3]) -> Result<(), Declined> {
     check(shape.into_iter().fold(1, usize::saturating_mul), MAX_VOXELS, "voxels")
 }
 
+/// For an allocation that failed. Small compressed files can call for a great deal of memory, and
+/// must not abort the process.
+pub fn no_memory() -> Declined {
+    Reason::TooLarge.because("there is no memory for the voxels")
+}
+
 /// Declines a handful of slices.
 pub fn check_enough_slices(slices: usize) -> Result<(), Declined> {
     if slices < MIN_SLICES {

@@ -157,10 +157,10 @@ impl Pixels {
     pub fn decode(&self, rescale: Rescale, hu: &mut [i16]) -> Result<(), Declined> {
         let (bytes, bits): (Cow<[u8]>, _) = match &self.data {
             Data::Native { bytes, big_endian: false } => (Cow::Borrowed(bytes), self.bits),
-            Data::Native { bytes, big_endian: true } => (
-                bytes.as_chunks().0.iter().flat_map(|&[high, low]| [low, high]).collect(),
-                self.bits,
-            ),
+            Data::Native { bytes, big_endian: true } => {
+                let words = bytes.as_chunks().0.iter().map(|&word| u16::from_be_bytes(word));
+                (Vec::from_iter(words.map(u16::to_le_bytes)).into_flattened().into(), self.bits)
+            }
             Data::Compressed { codec, fragments } => {
                 let decoded = codec.decode(fragments, self.shape)?;
                 let stored = self.bits.stored.min(decoded.precision);

@@ -34,25 +34,22 @@ pub fn check_no_gap(steps_mm: &[f64], frames: &[&Frame]) -> Result<(), Declined>
     let runs = runs(steps_mm);
     let mut sorted = steps_mm.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let finest_mm = runs.iter().filter_map(Run::part_mm).reduce(f64::min);
-    let finest_mm = finest_mm.unwrap_or(sorted[(sorted.len() - 1) / 2]);
+    let finest_mm = runs.iter().filter_map(Run::part_mm).fold(sorted[sorted.len() / 4], f64::min);
     for (index, run) in runs.iter().enumerate() {
-        let expected_mm = if run.part_mm().is_none() {
-            let beside = [index.wrapping_sub(1), index + 1].map(|index| runs.get(index)?.part_mm());
-            beside.into_iter().flatten().reduce(f64::max).unwrap_or(finest_mm)
+        let mut steps = run.steps.clone();
+        let (suspect, expected_mm) = if run.part_mm().is_some() {
+            let whole_mm = unthinned_step_mm(run.step_mm, &frames[steps.start..=steps.end]);
+            let suspect = steps.find(|&step| !is_deliberate(run.step_mm, &frames[step..step + 2]));
+            (suspect, whole_mm.unwrap_or(finest_mm))
         } else {
-            // The slices at the ends may belong to the neighbouring parts.
-            let inner = &frames[run.steps.start + 1..run.steps.end];
-            if is_deliberate(run.step_mm, inner) {
-                continue;
-            }
-            unthinned_step_mm(run.step_mm, inner).unwrap_or(finest_mm)
+            let beside = [index.wrapping_sub(1), index + 1].map(|index| runs.get(index)?.part_mm());
+            (steps.next(), beside.into_iter().flatten().reduce(f64::max).unwrap_or(finest_mm))
         };
-        if run.step_mm > GAP_RATIO * expected_mm {
+        if let Some(step) = suspect.filter(|_| run.step_mm > GAP_RATIO * expected_mm) {
             return Err(Reason::MissingSlices.because(format!(
                 "a step of {:.2} mm follows slice {} of {}, where {expected_mm:.2} mm is expected",
                 run.step_mm,
-                run.steps.start + 1,
+                step + 1,
                 frames.len(),
             )));
         }
@@ -72,11 +69,11 @@ fn runs(steps_mm: &[f64]) -> Vec<Run> {
     runs
 }
 
-/// Whether the slices are as thick as their step, or numbered as if none lay between them.
-fn is_deliberate(step_mm: f64, frames: &[&Frame]) -> bool {
+/// Whether one of two neighbours is as thick as their step, or their numbers leave no room between.
+fn is_deliberate(step_mm: f64, pair: &[&Frame]) -> bool {
     let fills_step =
         |frame: &&Frame| frame.thickness_mm.is_some_and(|mm| GAP_RATIO * mm >= step_mm);
-    frames.iter().all(fills_step) || number_step(frames) == Some(1.0)
+    pair.iter().any(fills_step) || number_step(pair) == Some(1.0)
 }
 
 /// The step of the whole series, if thickness and numbers agree that only every second slice, or

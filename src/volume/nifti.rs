@@ -1,7 +1,7 @@
 //! NIfTI-1 in and out. Its x and y point to the right and the front, against DICOM's.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -114,7 +114,10 @@ fn first_bytes(file: &[u8], count: usize) -> Result<Cow<'_, [u8]>, Declined> {
         let mut content = Vec::new();
         // Asking for a byte more reaches the checksum.
         let read = MultiGzDecoder::new(file).take(count as u64 + 1).read_to_end(&mut content);
-        read.map_err(|_| unreadable("the gzip stream is damaged"))?;
+        read.map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => limits::no_memory(),
+            _ => unreadable("the gzip stream is damaged"),
+        })?;
         content.truncate(count);
         Cow::Owned(content)
     } else {

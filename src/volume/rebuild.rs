@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Volume;
 use super::interpolate::interpolate;
-use crate::outcome::{Declined, Reason};
+use crate::outcome::Declined;
 use crate::series::Stack;
 use crate::series::limits::{self, ROUNDING_MM};
 
@@ -36,10 +36,8 @@ pub fn rebuild(
     }
 }
 
-/// Small compressed files can call for a large volume, which must not abort the process.
 fn allocate(voxels: usize) -> Result<Vec<i16>, Declined> {
-    bytemuck::try_zeroed_vec(voxels)
-        .map_err(|()| Reason::TooLarge.because(format!("there is no memory for {voxels} voxels")))
+    bytemuck::try_zeroed_vec(voxels).map_err(|()| limits::no_memory())
 }
 
 /// The corner pixels of every slice.

@@ -1,6 +1,8 @@
 //! The marker segments that lossless JPEG (T.81 B.1) and JPEG-LS (T.87 C.1) share.
 
-use super::{DAMAGED, Fault, WRONG_SIZE};
+use memchr::memchr_iter;
+
+use super::{DAMAGED, Fault, LOSSY, WRONG_SIZE};
 
 pub const START: &[u8] = &[0xFF, 0xD8, 0xFF];
 pub const START_OF_SCAN: u8 = 0xDA;
@@ -34,7 +36,7 @@ impl<'a> Stream<'a> {
             }
         }
         let frame = segments.iter().find(|segment| segment.0 == start_of_frame);
-        let &[precision @ 2..=16, y1, y0, x1, x0, 1, ..] = frame.ok_or("is not lossless")?.1 else {
+        let &[precision @ 2..=16, y1, y0, x1, x0, 1, ..] = frame.ok_or(LOSSY)?.1 else {
             return Err(DAMAGED);
         };
         if [[y1, y0], [x1, x0]].map(|side| usize::from(u16::from_be_bytes(side))) != shape {
@@ -44,7 +46,7 @@ impl<'a> Stream<'a> {
             return Err(DAMAGED);
         };
         if point_transform & 0x0F != 0 {
-            return Err("is not lossless");
+            return Err(LOSSY);
         }
         Ok(Self { segments, precision: precision.into(), selector, coded: rest })
     }
@@ -58,7 +60,7 @@ impl<'a> Stream<'a> {
         let mut intervals = Vec::new();
         let mut rest = self.coded;
         loop {
-            let end = rest.windows(2).position(|pair| pair[0] == 0xFF && pair[1] >= first_marker);
+            let end = memchr_iter(0xFF, rest).find(|&at| rest.get(at + 1) >= Some(&first_marker));
             let (coded, after) = rest.split_at(end.ok_or(DAMAGED)?);
             // Any number of FF may precede a marker. DCMTK pads its streams that way.
             let fill = after.iter().take_while(|&&byte| byte == 0xFF).count();

@@ -3,11 +3,19 @@
 //! The decoder behind dicom-pixeldata does not reset its predictor at a restart marker, and makes
 //! up samples when a scan ends early. Both give wrong HU and no error.
 
+use std::array;
+use std::hint::select_unpredictable;
+
+use itertools::izip;
+use memchr::memchr_iter;
+
+use super::bits::Bits;
 use super::jpeg::{START_OF_SCAN, Stream};
 use super::{DAMAGED, Decoded, Fault};
 
 const START_OF_FRAME: u8 = 0xC3;
 const HUFFMAN_TABLES: u8 = 0xC4;
+const SHORT_BITS: u8 = 10;
 
 pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
     let [rows, columns] = shape;
@@ -55,14 +63,21 @@ pub fn decode(stream: &[u8], shape: [usize; 2]) -> Result<Decoded, Fault> {
 /// Drops the zero that follows each FF (B.1.1.5).
 fn unstuff(coded: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(coded.len());
-    for (index, run) in coded.split_inclusive(|&byte| byte == 0xFF).enumerate() {
-        bytes.extend_from_slice(&run[index.min(1)..]);
+    let mut start = 0;
+    for at in memchr_iter(0xFF, coded) {
+        bytes.extend_from_slice(&coded[start..=at]);
+        start = at + 2;
     }
+    bytes.extend_from_slice(&coded[start..]);
     bytes
 }
 
 /// For any next 16 bits: the length of their Huffman code, and the bits in the difference after it.
-struct Codes(Vec<[u8; 2]>);
+struct Codes {
+    all: Vec<[u8; 2]>,
+    /// The same for the next few bits, small enough for the fastest cache.
+    short: [[u8; 2]; 1 << SHORT_BITS],
+}
 
 impl Codes {
     fn new(counts: &[u8; 16], symbols: &[u8]) -> Result<Self, Fault> {
@@ -77,32 +92,37 @@ impl Codes {
             }
             entries.resize(end, [length, size]);
         }
-        Ok(Self(entries))
+        // What no code begins with is marked by a size that cannot be.
+        entries.resize(1 << 16, [16, u8::MAX]);
+        let short = array::from_fn(|index| entries[index << (16 - SHORT_BITS)]);
+        Ok(Self { all: entries, short })
     }
 
     fn read_differences(&self, bytes: &[u8], words: &mut [u16]) -> Result<(), Fault> {
-        let mut position = 0;
+        let mut bits = Bits::new(bytes);
         for word in words {
-            let ahead = bytes.get(position / 8..).ok_or(DAMAGED)?;
-            let window = ahead.first_chunk().copied().unwrap_or_else(|| {
-                std::array::from_fn(|index| ahead.get(index).copied().unwrap_or(0))
-            });
-            let window = u64::from_be_bytes(window) << (position % 8);
-            let &[length, size] = self.0.get((window >> 48) as usize).ok_or(DAMAGED)?;
-            position += usize::from(length);
+            let window = bits.peek();
+            let [length, size] = match self.short[(window >> (64 - SHORT_BITS)) as usize] {
+                code @ [..=SHORT_BITS, _] => code,
+                _ => self.all[(window >> 48) as usize],
+            };
             // Table H.2: a leading 0 marks a negative difference, and size 16 has no further bits.
             *word = match size {
-                0 => 0,
-                1..=15 => {
-                    position += usize::from(size);
-                    let bits = (window << length >> (64 - size)) as u16;
-                    if bits >> (size - 1) == 0 { bits.wrapping_sub((1 << size) - 1) } else { bits }
+                ..16 => {
+                    bits.skip((length + size).into());
+                    let rest = window << length;
+                    let value = (rest >> 1 >> (63 - size)) as u16;
+                    let is_negative = rest >> 63 == 0;
+                    value.wrapping_sub(select_unpredictable(is_negative, (1 << size) - 1, 0))
                 }
-                16 => 0x8000,
+                16 => {
+                    bits.skip(length.into());
+                    0x8000
+                }
                 _ => return Err(DAMAGED),
             };
         }
-        if position > 8 * bytes.len() { Err(DAMAGED) } else { Ok(()) }
+        bits.finish(8 * bytes.len())
     }
 }
 
@@ -116,9 +136,10 @@ fn predict(words: &mut [u16], columns: usize, predictor: u8, precision: u16) {
         *word = left;
     }
     for row in rows {
-        row[0] = row[0].wrapping_add(above[0]);
-        for column in 1..columns {
-            let [a, b, c] = [row[column - 1], above[column], above[column - 1]].map(i32::from);
+        left = row[0].wrapping_add(above[0]);
+        row[0] = left;
+        for (word, &b, &c) in izip!(&mut row[1..], &above[1..], &*above) {
+            let [a, b, c] = [left, b, c].map(i32::from);
             let prediction = match predictor {
                 1 => a,
                 2 => b,
@@ -128,7 +149,8 @@ fn predict(words: &mut [u16], columns: usize, predictor: u8, precision: u16) {
                 6 => b + ((a - c) >> 1),
                 _ => (a + b) >> 1,
             };
-            row[column] = row[column].wrapping_add(prediction as u16);
+            left = word.wrapping_add(prediction as u16);
+            *word = left;
         }
         above = row;
     }

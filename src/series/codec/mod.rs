@@ -1,6 +1,7 @@
 //! Compressed frames (PS3.5 A.4). A stream's own header must agree with the image's before any
 //! decoder allocates for it.
 
+mod bits;
 mod jpeg;
 mod jpeg_2000;
 mod jpeg_lossless;
@@ -22,6 +23,7 @@ use crate::outcome::Declined;
 /// Why a stream was refused, to follow "a compressed image".
 type Fault = &'static str;
 const DAMAGED: Fault = "is damaged";
+const LOSSY: Fault = "is not lossless";
 const WRONG_SIZE: Fault = "disagrees with its header about its size";
 
 #[derive(Debug, Clone, Copy)]
@@ -42,7 +44,8 @@ pub struct Decoded {
 
 impl Decoded {
     fn new(words: &[u16], precision: u16) -> Self {
-        Self { words: words.iter().flat_map(|word| word.to_le_bytes()).collect(), precision }
+        let words: Vec<_> = words.iter().map(|word| word.to_le_bytes()).collect();
+        Self { words: words.into_flattened(), precision }
     }
 }
 
