@@ -11,7 +11,7 @@ use tokenizers::{DecodeOptions, Tokenizer};
 
 use super::bundle::Bundle;
 use super::manifest::{Manifest, Threshold};
-use super::{Error, ModelId, Options, Prediction};
+use super::{Device, Error, ModelId, Options, Prediction};
 use crate::label::Label;
 use crate::nn::{CtAgrg, Engine};
 
@@ -43,6 +43,9 @@ impl Model {
     /// Checks the bundle's hashes, loads it on the device that `options` choose, and says which.
     pub fn load(folder: &Path, options: Options) -> Result<Self, Error> {
         let engine = Engine::choose(options)?;
+        if cfg!(feature = "cuda") && options.device == Device::Auto && engine.is_cpu() {
+            tracing::warn!("no CUDA GPU was found, so the model falls back to the CPU");
+        }
         let bundle = Arc::new(Bundle::open(folder)?);
         let (verified, runner) = thread::scope(|scope| {
             let loading = scope.spawn(|| Runner::load(&bundle, &engine));
@@ -104,9 +107,11 @@ impl Runner {
         let network = pool.install(|| {
             let network = CtAgrg::load(&bundle.weights()?, network, grid, engine.clone())?;
             if !engine.is_cpu() {
-                // A GPU compiles and tunes each kernel on first use. Five labels is a usual scan.
-                let scan = network.classify(&vec![grid.range[1]; grid.shape.iter().product()])?;
-                network.describe(&scan, &Label::ALL[..5])?;
+                // A GPU compiles and tunes a kernel on first use, for each power of two of rows.
+                let scan = network.classify(vec![grid.range[1]; grid.shape.iter().product()])?;
+                for labels in [1, 2, 4, 8, 16, Label::ALL.len()] {
+                    network.describe(&scan, &Label::ALL[..labels])?;
+                }
             }
             Ok::<_, Error>(network)
         })?;
@@ -115,8 +120,7 @@ impl Runner {
 
     fn predict(&self, volume: Vec<f32>) -> Result<Predicted, Error> {
         let start = Instant::now();
-        let scan = self.pool.install(|| self.network.classify(&volume))?;
-        drop(volume);
+        let scan = self.pool.install(|| self.network.classify(volume))?;
         let mut predictions: Vec<_> = (self.thresholds.iter().zip(&scan.scores))
             .map(|(&Threshold { label, threshold }, &score)| Prediction {
                 label,

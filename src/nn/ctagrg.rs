@@ -104,7 +104,7 @@ impl CtAgrg {
     }
 
     /// Scores a volume on the network's grid.
-    pub fn classify(&self, volume: &[f32]) -> Result<Classified, Error> {
+    pub fn classify(&self, volume: Vec<f32>) -> Result<Classified, Error> {
         let features = self.encoder.forward(&self.engine, volume);
         let embeddings =
             self.embed.forward(features, None, Activation::Relu).reshape([LABELS as i64, -1]);

@@ -13,9 +13,8 @@ use super::resnet::{self, CHANNELS, ResNet};
 use super::weights::Weights;
 use super::window::Window;
 
-/// Triplets that a CPU thread takes at a time: the deep layers reuse their weights, and the
-/// shallow ones stay in the cache.
-const CPU_BATCH: usize = 2;
+/// Triplets that a CPU thread takes at a time.
+const CPU_BATCH: usize = 4;
 /// The size and the stride of every reduction along the features.
 const DEPTH: usize = 3;
 const REDUCTION_WINDOWS: [Window; 3] = [
@@ -85,45 +84,64 @@ impl CtNet {
                 .view()
                 .into_shape_with_order([outputs, inputs * DEPTH, size, size])
                 .expect("same size");
-            reductions.push(Conv::new(engine, weight, bias.view(), window));
+            reductions.push(Conv::new(engine, weight, bias.view(), window, None));
             inputs = outputs;
         }
         let projection = weights.at("classifier.0").linear(flat, config.features)?;
-        let air_maps = trunk.forward(engine, engine.zeros([1, height, width, CHANNELS]) + air);
+        let air_maps = maps(&trunk, [engine.zeros([1, height, width, CHANNELS]) + air]);
         Ok(Self { trunk, reductions, projection, plane: [height, width], air, air_maps })
     }
 
     /// A volume to `[1, features]`.
-    pub fn forward(&self, engine: &Engine, volume: &[f32]) -> Tensor<2> {
-        // The triplets are the channels, and the trunk's features the depth.
-        let mut x = self.feature_maps(engine, volume).permute([3, 1, 2, 0]); // [depth, height, width, channels]
-        for reduction in &self.reductions {
-            // Windows do not overlap in depth, so each is a 2D image with three times the channels.
-            let [depth, height, width, channels] = x.dims();
-            let images = depth / DEPTH;
-            let stacks =
-                x.narrow(0, 0, images * DEPTH).reshape([images, DEPTH, height, width, channels]);
-            let stacks =
-                stacks.permute([0, 2, 3, 4, 1]).reshape([images, height, width, channels * DEPTH]);
-            x = reduction.forward(stacks, None, Activation::Relu);
-        }
+    pub fn forward(&self, engine: &Engine, volume: Vec<f32>) -> Tensor<2> {
+        let [height, width] = self.plane;
+        let maps = if engine.is_cpu() {
+            self.maps_in_batches(engine, &volume)
+        } else {
+            // One upload, and the same shapes for every scan, so that the warm-up has tuned them.
+            let shape = [volume.len() / (CHANNELS * height * width), CHANNELS, height, width];
+            maps(&self.trunk, [engine.floats(volume, shape).permute([0, 2, 3, 1])])
+        };
+        let first = self.reductions[0].forward(maps, None, Activation::Relu);
+        let x = (self.reductions[1..].iter())
+            .fold(first, |x, reduction| reduction.forward(stack(x), None, Activation::Relu));
         self.projection.forward(x.permute([3, 0, 1, 2]).reshape([1, -1]), None, Activation::Relu)
     }
 
-    /// `[triplets, height / 32, width / 32, features]`.
-    fn feature_maps(&self, engine: &Engine, volume: &[f32]) -> Tensor<4> {
+    /// [`maps`] of a volume, without working through the padding at its ends.
+    fn maps_in_batches(&self, engine: &Engine, volume: &[f32]) -> Tensor<4> {
         let [height, width] = self.plane;
         let triplets = volume.chunks(CHANNELS * height * width).collect_vec();
         let is_air = |triplet: &&&[f32]| triplet.iter().all(|&value| value == self.air);
         let before = triplets.iter().take_while(is_air).count();
         let after = triplets[before..].iter().rev().take_while(is_air).count();
 
-        let batch = if engine.is_cpu() { CPU_BATCH } else { triplets.len() };
-        let scanned = triplets[before..triplets.len() - after].par_chunks(batch).map(|batch| {
-            let images = engine.floats(batch.concat(), [batch.len(), CHANNELS, height, width]);
-            self.trunk.forward(engine, images.permute([0, 2, 3, 1]))
-        });
+        let image =
+            |triplet: &&[f32]| engine.floats(interleave(triplet), [1, height, width, CHANNELS]);
+        let scanned = triplets[before..triplets.len() - after]
+            .par_chunks(CPU_BATCH)
+            .map(|batch| maps(&self.trunk, batch.iter().map(image)));
         let air = |count| vec![self.air_maps.clone(); count];
-        Tensor::cat([air(before), scanned.collect(), air(after)].concat(), 0)
+        Tensor::cat([air(before), scanned.collect(), air(after)].concat(), 3)
     }
+}
+
+/// The trunk's output, stacked, with its features as the depth and the images as the channels.
+fn maps(trunk: &ResNet, images: impl IntoIterator<Item = Tensor<4>>) -> Tensor<4> {
+    stack(trunk.forward(images).swap_dims(0, 3))
+}
+
+/// Three slices to one image of three channels.
+fn interleave(triplet: &[f32]) -> Vec<f32> {
+    let [a, b, c] = triplet.chunks(triplet.len() / CHANNELS).collect_array().expect("three slices");
+    a.iter().zip(b).zip(c).map(|((&a, &b), &c)| [a, b, c]).collect_vec().into_flattened()
+}
+
+/// `[depth, height, width, channels]` to `[depth / 3, height, width, 3 channels]`. The windows of a
+/// reduction do not overlap in depth, so each is a 2D image with three times the channels.
+fn stack(x: Tensor<4>) -> Tensor<4> {
+    let [depth, height, width, channels] = x.dims();
+    let images = depth / DEPTH;
+    let stacks = x.narrow(0, 0, images * DEPTH).reshape([images, DEPTH, height, width, channels]);
+    stacks.permute([0, 2, 3, 4, 1]).reshape([images, height, width, channels * DEPTH])
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use burn::tensor::{DType, Device as BurnDevice, Int, Tensor, TensorData};
+use itertools::iproduct;
 use ndarray::{ArrayView, Dimension};
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::cpu::{Instructions, Isa};
+use super::cpu::{Format, Instructions, Isa};
 
 /// How a user wants the model run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
@@ -37,11 +38,11 @@ pub enum Device {
     Cuda,
 }
 
-/// The precision of the factors of each product. Sums are always f32.
+/// The precision of the factors of each product. All else is f32.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
-    /// 16 bits where the device is faster for it
+    /// Fewer bits where the device is faster for it
     #[default]
     Auto,
     /// 32 bits everywhere
@@ -55,7 +56,7 @@ pub enum KernelChoice {
     /// The fastest that this processor has
     #[default]
     Auto,
-    /// AVX2 with FMA, in f32
+    /// AVX2 with FMA
     Avx2,
     /// Plain loops, in f32
     Portable,
@@ -92,14 +93,25 @@ impl Engine {
                 Err(_) => {}
             }
         }
-        let wanted = match options.kernels {
-            KernelChoice::Auto => &Instructions::ALL[usize::from(exact)..],
+        let wanted: &[_] = match options.kernels {
+            KernelChoice::Auto => &Instructions::ALL,
             KernelChoice::Avx2 => &[Instructions::Avx2],
             KernelChoice::Portable => &[Instructions::Portable],
             KernelChoice::Stock => return Ok(Self::cpu(Method::Stock(DType::F32))),
         };
-        let isa = wanted.iter().copied().find_map(Isa::detect).ok_or(Error::NoAvx2)?;
-        Ok(Self::cpu(Method::Kernels(isa)))
+        let formats: &[_] = if exact { &[Format::F32] } else { &[Format::Int16, Format::F32] };
+        let isa = iproduct!(formats, wanted).find_map(|(&format, &set)| Isa::detect(set, format));
+        Ok(Self::cpu(Method::Kernels(isa.ok_or(Error::NoAvx2)?)))
+    }
+
+    /// This engine for linear layers that can do with 8 bits, if it rounds at all and has them.
+    pub(super) fn coarse(&self) -> Self {
+        match self.method {
+            Method::Kernels(isa) if isa.format() == Format::Int16 => Self::cpu(Method::Kernels(
+                Isa::detect(isa.instructions(), Format::Int8).unwrap_or(isa),
+            )),
+            _ => self.clone(),
+        }
     }
 
     pub(super) fn cpu(method: Method) -> Self {
@@ -140,7 +152,7 @@ impl fmt::Display for Engine {
             Method::Stock(dtype) => {
                 write!(formatter, "{device} (burn's operations, {})", dtype.name())
             }
-            Method::Kernels(isa) => write!(formatter, "{device} ({})", isa.instructions().name()),
+            Method::Kernels(isa) => write!(formatter, "{device} ({isa})"),
         }
     }
 }

@@ -73,9 +73,12 @@ impl Gpt2 {
             Positions::Wpe => &weights.get("wpe.weight", [context, width])?,
             Positions::Wte => &table,
         };
+        // A search step waits for its weights, so the blocks gain from 8 bits. The last layer is far
+        // more sensitive than all of them together, and keeps its 16.
+        let coarse = weights.engine.coarse();
         let blocks = (0..config.layers)
             .into_par_iter()
-            .map(|layer| Block::load(&weights.at("h").at(layer), config));
+            .map(|layer| Block::load(&weights.on(&coarse).at("h").at(layer), config));
         Ok(Self {
             config,
             search,

@@ -4,8 +4,7 @@ use burn::tensor::Tensor;
 
 use super::Error;
 use super::activation::Activation;
-use super::engine::Engine;
-use super::ops::{self, Conv};
+use super::ops::Conv;
 use super::weights::Weights;
 use super::window::Window;
 
@@ -13,6 +12,9 @@ use super::window::Window;
 pub const CHANNELS: usize = 3;
 /// Input pixels along the side of one output pixel.
 pub const REDUCTION: usize = 32;
+
+/// The blocks whose images are larger than their weights.
+const SHALLOW_BLOCKS: usize = 4;
 
 pub struct ResNet {
     stem: Conv,
@@ -26,6 +28,7 @@ impl ResNet {
             CHANNELS,
             widths[0],
             Window::centred(7, 2),
+            Some(Window::centred(3, 2)),
         )?;
         let mut blocks = Vec::new();
         for (stage, width) in widths.into_iter().enumerate() {
@@ -37,11 +40,16 @@ impl ResNet {
         Ok(Self { stem, blocks })
     }
 
-    /// `[images, height, width, 3]` to `[images, height / 32, width / 32, widths[3]]`.
-    pub fn forward(&self, engine: &Engine, images: Tensor<4>) -> Tensor<4> {
-        let x = self.stem.forward(images, None, Activation::Relu);
-        let x = ops::max_pool(engine, x, Window::centred(3, 2));
-        self.blocks.iter().fold(x, |x, block| block.forward(x))
+    /// `[images, height, width, 3]` to `[images, height / 32, width / 32, widths[3]]`. The images
+    /// come in parts. Each goes through the shallow blocks alone, which keeps it in the cache, and
+    /// the deep blocks read their weights once for all.
+    pub fn forward(&self, parts: impl IntoIterator<Item = Tensor<4>>) -> Tensor<4> {
+        let through = |blocks: &[Block], x| blocks.iter().fold(x, |x, block| block.forward(x));
+        let (shallow, deep) = self.blocks.split_at(SHALLOW_BLOCKS);
+        let parts = parts
+            .into_iter()
+            .map(|images| through(shallow, self.stem.forward(images, None, Activation::Relu)));
+        through(deep, Tensor::cat(parts.collect(), 0))
     }
 }
 
@@ -59,7 +67,7 @@ impl Block {
         stride: usize,
     ) -> Result<Self, Error> {
         let conv = |conv: &str, norm: &str, inputs, window| {
-            weights.at(conv).conv_with_norm(&weights.at(norm), inputs, outputs, window)
+            weights.at(conv).conv_with_norm(&weights.at(norm), inputs, outputs, window, None)
         };
         Ok(Self {
             first: conv("conv1", "bn1", inputs, Window::centred(3, stride))?,

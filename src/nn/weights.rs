@@ -57,6 +57,14 @@ impl<'a> Weights<'a> {
         Self { prefix: format!("{}{name}.", self.prefix), ..*self }
     }
 
+    /// The same tensors, for layers that run on another engine.
+    pub fn on<'b>(&self, engine: &'b Engine) -> Weights<'b>
+    where
+        'a: 'b,
+    {
+        Weights { store: self.store, prefix: self.prefix.clone(), engine }
+    }
+
     pub fn get<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Checked<D>, Error> {
         let name = format!("{}{name}", self.prefix);
         let Stored { shape: found, bytes } = self.store.read(&name)?;
@@ -91,6 +99,7 @@ impl<'a> Weights<'a> {
         inputs: usize,
         outputs: usize,
         window: Window,
+        pool: Option<Window>,
     ) -> Result<Conv, Error> {
         const EPSILON: f32 = 1e-5;
         let vector = |name| Ok::<_, Error>(norm.get(name, [outputs])?.view().to_owned());
@@ -98,6 +107,6 @@ impl<'a> Weights<'a> {
         let bias = vector("bias")? - vector("running_mean")? * &scale;
         let weight = self.get("weight", [outputs, inputs, window.size, window.size])?;
         let scale = scale.insert_axis(Axis(1)).insert_axis(Axis(2)).insert_axis(Axis(3));
-        Ok(Conv::new(self.engine, (&weight.view() * &scale).view(), bias.view(), window))
+        Ok(Conv::new(self.engine, (&weight.view() * &scale).view(), bias.view(), window, pool))
     }
 }

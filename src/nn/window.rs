@@ -1,5 +1,7 @@
 //! The square that a convolution or a pooling slides over an image.
 
+use std::ops::Range;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Window {
     pub size: usize,
@@ -16,6 +18,13 @@ impl Window {
     /// Outputs along a side of `inputs`: none, if the window does not fit.
     pub fn outputs(self, inputs: usize) -> usize {
         (inputs + 2 * self.padding).checked_sub(self.size).map_or(0, |room| room / self.stride + 1)
+    }
+
+    /// The inputs under one output, along a side of `inputs`.
+    #[inline(always)]
+    pub fn covered(self, output: usize, inputs: usize) -> Range<usize> {
+        let start = output * self.stride;
+        start.saturating_sub(self.padding)..inputs.min(start + self.size - self.padding)
     }
 
     /// For `[images, height, width, _]`.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::isa::Isa;
-use super::lanes::{self, exp};
+use super::lanes::{self, LANES, Lanes, exp, larger, prefetch};
 use crate::nn::beam::Candidate;
 
 /// Each row of `queries` attends to its own path of slots in `cache`. A slot is a key and then a
@@ -17,54 +17,80 @@ pub fn attend(
     width: usize,
 ) -> Vec<f32> {
     let (head_width, length) = (width / heads, paths.len() / (queries.len() / width));
-    let scale = (head_width as f32).sqrt().recip();
     let mut y = vec![0.0; queries.len()];
     let rows = y.par_chunks_mut(width).zip(queries.par_chunks(width)).zip(paths.par_chunks(length));
     rows.for_each(|((y, query), path)| {
-        let slot = |position: usize| {
-            cache[path[position] as usize * 2 * width..][..2 * width].split_at(width)
-        };
-        let mut weights = vec![0.0; heads * length];
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                for position in 0..length {
-                    let pairs = query
-                        .chunks_exact(head_width)
-                        .zip(slot(position).0.chunks_exact(head_width));
-                    for (head, (query, key)) in pairs.enumerate() {
-                        weights[head * length + position] = lanes::dot(query, key) * scale;
-                    }
-                }
-                for weights in weights.chunks_mut(length) {
-                    softmax(weights);
-                }
-                for position in 0..length {
-                    let pairs = y
-                        .chunks_exact_mut(head_width)
-                        .zip(slot(position).1.chunks_exact(head_width));
-                    for (head, (y, value)) in pairs.enumerate() {
-                        let weight = weights[head * length + position];
-                        for (y, value) in y.iter_mut().zip(value) {
-                            *y += weight * value;
-                        }
-                    }
-                }
-            },
-        );
+        // A lane for each head.
+        let groups = y.chunks_mut(LANES * head_width).zip(query.chunks(LANES * head_width));
+        for (first, (y, query)) in (0..).step_by(LANES * head_width).zip(groups) {
+            let keys: Vec<_> =
+                path.iter().map(|&slot| &cache[slot as usize * 2 * width + first..]).collect();
+            let values: Vec<_> = keys.iter().map(|slot| &slot[width..]).collect();
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    lanes::unrolled(
+                        head_width,
+                        #[inline(always)]
+                        |head_width| attend_heads(query, &keys, &values, head_width, y),
+                    )
+                },
+            );
+        }
     });
     y
 }
 
 #[inline(always)]
-fn softmax(values: &mut [f32]) {
-    let peak = lanes::max(values);
-    for value in values.iter_mut() {
-        *value = exp(*value - peak);
+fn attend_heads(
+    query: &[f32],
+    keys: &[&[f32]],
+    values: &[&[f32]],
+    head_width: usize,
+    y: &mut [f32],
+) {
+    // The slots of a path lie apart, so the processor cannot guess the next.
+    let fetch = |slot: &[f32], head: usize| {
+        for line in 0..head_width / LANES {
+            prefetch(slot.as_ptr().wrapping_add(head * head_width + line * LANES));
+        }
+    };
+    let mut weights = vec![Lanes::ZERO; keys.len()];
+    for (position, (key, weights)) in keys.iter().zip(&mut weights).enumerate() {
+        let next = keys.get(position + 1).unwrap_or(&values[0]);
+        let heads = query.chunks_exact(head_width).zip(key.chunks_exact(head_width));
+        for (head, (query, key)) in heads.enumerate() {
+            fetch(next, head);
+            weights.0[head] = lanes::dot(query, key);
+        }
     }
-    let scale = lanes::sum(values).recip();
+    softmax(&mut weights, (head_width as f32).sqrt().recip());
+    for (position, (value, weights)) in values.iter().zip(&weights).enumerate() {
+        let next = values.get(position + 1).unwrap_or(value);
+        let heads = y.chunks_exact_mut(head_width).zip(value.chunks_exact(head_width));
+        for (head, ((y, value), &weight)) in heads.zip(&weights.0).enumerate() {
+            fetch(next, head);
+            lanes::update(y, value, |y, value| y + weight * value);
+        }
+    }
+}
+
+/// Of `values` times `scale`, in each lane by itself.
+#[inline(always)]
+fn softmax(values: &mut [Lanes], scale: f32) {
+    let (mut peak, mut total) = (values[0], Lanes::ZERO);
+    for value in values.iter() {
+        peak = peak.zip(*value, larger);
+    }
+    for value in values.iter_mut() {
+        *value = ((*value - peak) * scale).map(
+            #[inline(always)]
+            |x| exp(x),
+        );
+        total = total + *value;
+    }
     for value in values {
-        *value *= scale;
+        *value = value.zip(total, |value, total| value / total);
     }
 }
 

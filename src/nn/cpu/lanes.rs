@@ -1,10 +1,13 @@
 //! Arithmetic in shapes that the compiler turns into vector instructions.
 
+use std::hint::black_box;
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
 pub const LANES: usize = 16;
+/// Adding this leaves the nearest integer in the low bits of the mantissa.
+pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
 /// Sixteen numbers that move together: one cache line, and one AVX-512 register.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -15,7 +18,17 @@ impl Lanes {
     pub const ZERO: Self = Self([0.0; LANES]);
 
     #[inline(always)]
+    pub fn map(mut self, change: impl Fn(f32) -> f32) -> Self {
+        keep_lanes_together();
+        for lane in 0..LANES {
+            self.0[lane] = change(self.0[lane]);
+        }
+        self
+    }
+
+    #[inline(always)]
     pub fn zip(mut self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        keep_lanes_together();
         for lane in 0..LANES {
             self.0[lane] = combine(self.0[lane], other.0[lane]);
         }
@@ -25,13 +38,14 @@ impl Lanes {
     /// Combines the lanes by halves, as vector instructions do.
     #[inline(always)]
     fn reduce(self, combine: impl Fn(f32, f32) -> f32) -> f32 {
-        let mut lanes = self.0;
-        for half in [8, 4, 2, 1] {
-            for lane in 0..half {
-                lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-            }
+        // Otherwise the compiler narrows the loop that made these lanes to suit the halving.
+        let lanes = black_box(self).0;
+        let mut quarter = [0.0; 4];
+        for (lane, total) in quarter.iter_mut().enumerate() {
+            let (near, far) = (lanes[lane], lanes[lane + 4]);
+            *total = combine(combine(near, lanes[lane + 8]), combine(far, lanes[lane + 12]));
         }
-        lanes[0]
+        combine(combine(quarter[0], quarter[2]), combine(quarter[1], quarter[3]))
     }
 }
 
@@ -56,6 +70,47 @@ impl Mul<f32> for Lanes {
     #[inline(always)]
     fn mul(self, factor: f32) -> Self {
         self.zip(Self([factor; LANES]), f32::mul)
+    }
+}
+
+/// Stops the compiler from vectorising the loop around some lanes instead of the lanes, which it
+/// does with gathers, at a fraction of the speed.
+#[inline(always)]
+fn keep_lanes_together() {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) }
+}
+
+/// Sets each of `target` from itself and its value.
+#[inline(always)]
+pub fn update(target: &mut [f32], values: &[f32], combine: impl Fn(f32, f32) -> f32 + Copy) {
+    let (chunks, rest) = values.as_chunks();
+    let (target_chunks, target_rest) = target.as_chunks_mut();
+    for (target, chunk) in target_chunks.iter_mut().zip(chunks) {
+        *target = Lanes(*target).zip(Lanes(*chunk), combine).0;
+    }
+    for (target, value) in target_rest.iter_mut().zip(rest) {
+        *target = combine(*target, *value);
+    }
+}
+
+/// Calls `work` with `length`, as a constant if it is a usual one, so that its loops unroll.
+#[inline(always)]
+pub fn unrolled<T>(length: usize, mut work: impl FnMut(usize) -> T) -> T {
+    match length {
+        64 => work(64),
+        128 => work(128),
+        _ => work(length),
+    }
+}
+
+/// Asks for the cache line at an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it accepts any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T1);
     }
 }
 
@@ -87,9 +142,32 @@ pub fn max(values: &[f32]) -> f32 {
     fold(values, f32::NEG_INFINITY, larger, larger)
 }
 
+/// The largest magnitude, or NaN if there is one: magnitudes are in the order of their bits.
 #[inline(always)]
-pub fn sum(values: &[f32]) -> f32 {
-    fold(values, 0.0, f32::add, f32::add)
+pub fn peak(values: &[f32]) -> f32 {
+    let mut bits = 0;
+    for value in values {
+        bits = value.abs().to_bits().max(bits);
+    }
+    f32::from_bits(bits)
+}
+
+/// Sets each of `target` from its value. Whole registers at a time suit short slices.
+#[inline(always)]
+pub fn map_into<T: Copy + Default>(values: &[f32], target: &mut [T], map: impl Fn(f32) -> T) {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let (target_chunks, target_rest) = target.as_chunks_mut();
+    for (target, chunk) in target_chunks.iter_mut().zip(chunks) {
+        keep_lanes_together();
+        let mut mapped = [T::default(); LANES];
+        for lane in 0..LANES {
+            mapped[lane] = map(chunk[lane]);
+        }
+        *target = mapped;
+    }
+    for (target, value) in target_rest.iter_mut().zip(rest) {
+        *target = map(*value);
+    }
 }
 
 #[inline(always)]
@@ -105,8 +183,6 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 /// e^x with no branch and no call, to within 3 parts in 10^7. It saturates outside ±87.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // Adding this leaves the nearest integer in the low bits of the mantissa.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     // ln 2 in two parts, the first so short that its multiples are exact.
     const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
     let x = x.clamp(-87.0, 87.0);

@@ -1,11 +1,15 @@
 //! Vector kernels behind the fused operations, as an extension of burn's CPU backend.
 //!
-//! Tensors stay f32. With bfloat16, only the two factors of each product are rounded.
+//! Tensors stay f32. Only the two factors of each product are rounded, and only on request.
 
 #![expect(unsafe_code, reason = "vector instructions are chosen at run time")]
 
 mod conv;
 mod decode;
+mod direct;
+mod factors;
+mod format;
+mod images;
 mod isa;
 mod lanes;
 mod linear;
@@ -18,12 +22,12 @@ use burn::backend::{Backend, Dispatch, ExtensionType, Flex, TensorMetadata, back
 use burn::tensor::{Element, Tensor, TensorData};
 
 pub use self::conv::Filter;
-use self::conv::Images;
+pub use self::format::Format;
+use self::images::Images;
 pub use self::isa::{Instructions, Isa};
 pub use self::matrix::Matrix;
 use super::activation::Activation;
 use super::beam::Candidate;
-use super::window::Window;
 
 /// The operations of [`super::ops`] that have kernels.
 #[backend_extension(Flex)]
@@ -40,7 +44,6 @@ pub trait Kernels: Backend {
         matrix: &Matrix,
         activation: Activation,
     ) -> FloatTensor<Self>;
-    fn channels_last_max_pool(x: FloatTensor<Self>, isa: Isa, window: Window) -> FloatTensor<Self>;
     fn path_attention(
         queries: FloatTensor<Self>,
         cache: FloatTensor<Self>,
@@ -95,11 +98,6 @@ impl Kernels for Flex {
         let (x, residual) = (dense(x), residual.dense());
         let y = linear::linear(matrix, values(&x), residual.as_ref().map(values), activation);
         tensor(y, [x.shape()[0], matrix.outputs])
-    }
-
-    fn channels_last_max_pool(x: FlexTensor, isa: Isa, window: Window) -> FlexTensor {
-        let (y, shape) = conv::max_pool(isa, images(&dense(x)), window);
-        tensor(y, shape)
     }
 
     fn path_attention(

@@ -1,20 +1,20 @@
 //! The one inner loop of every product: up to six rows by 64 outputs, summed in registers.
 //!
-//! The loop moves 32-bit words. A word is one f32 or two bfloat16s, so the precisions differ in a
-//! single instruction.
+//! The loop moves 32-bit words. A word is one f32, two 16-bit integers or four of 8 bits, so the
+//! formats differ in a single instruction.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::isa::{Instructions, Isa};
-use super::lanes::{LANES, Lanes};
+use super::format::{Format, Scale};
+use super::isa::Isa;
+use super::lanes::{LANES, Lanes, prefetch};
 
 /// Outputs computed together.
 pub const PANEL: usize = 64;
 const TILE_ROWS: usize = 6;
-/// Steps that every tile takes before any goes on, so that they share weights in the cache.
-const BLOCK_STEPS: usize = 256;
+const CACHE_LINE: usize = 64;
 
-/// One word of weights for each output of a panel.
+/// One word for each output of a panel.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Step(pub [u32; PANEL]);
@@ -22,155 +22,168 @@ pub struct Step(pub [u32; PANEL]);
 /// One row's result for each output of a panel.
 pub type Sums = [Lanes; PANEL / LANES];
 
-/// The left side of a product. Each row is `runs` stretches of words: a convolution has one for
+/// The left side of a product. Each row is one or more runs of words: a convolution has one for
 /// each row of its window, so it needs no unfolded copy of the image.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     pub factors: &'a [u8],
     /// Where each row begins, in bytes.
     pub starts: &'a [usize],
-    pub runs: usize,
+    pub scales: &'a [Scale],
     pub run_stride_bytes: usize,
 }
 
-/// Sets each of `sums` to its row times `weights`. Meanwhile it fetches what follows `weights` in
-/// memory, so that the next call does not wait for it.
-pub fn multiply(isa: Isa, rows: Rows, weights: &[Step], sums: &mut [Sums]) {
-    let run_steps = weights.len() / rows.runs;
-    let row_bytes = (rows.runs - 1) * rows.run_stride_bytes + run_steps * size_of::<u32>();
-    assert!(rows.starts.iter().all(|start| start + row_bytes <= rows.factors.len()));
-    assert_eq!(rows.starts.len(), sums.len());
+/// The right side of a product: weights that fit the first-level cache and share their scales.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    /// For each output, the f32 that a weight of 1 stands for.
+    pub units: &'a Step,
+    pub steps: &'a [Step],
+    pub runs: usize,
+}
 
-    let tiles = sums.len().div_ceil(TILE_ROWS);
-    let block_steps = if rows.runs == 1 { BLOCK_STEPS } else { weights.len() };
-    for (index, block) in weights.chunks(block_steps).enumerate() {
-        let ahead_stride = size_of::<Step>().div_ceil(tiles);
-        for tile in 0..tiles {
-            // Even shares: a tile of one or two rows would wait on its own results.
-            let share = tile * sums.len() / tiles..(tile + 1) * sums.len() / tiles;
-            let next_block = block.as_ptr_range().end.cast::<u8>();
-            let job = Job {
-                factors: rows.factors[index * block_steps * size_of::<u32>()..].as_ptr(),
-                starts: &rows.starts[share.clone()],
-                runs: rows.runs,
-                run_stride_bytes: rows.run_stride_bytes,
-                weights: block,
-                resume: index > 0,
-                ahead: next_block.wrapping_add(tile * block.len() * ahead_stride),
-                ahead_stride,
-            };
-            let sums = &mut sums[share];
-            // SAFETY: an `Isa` proves its instructions, and the rows were checked above.
-            unsafe {
-                match isa.instructions() {
-                    #[cfg(target_arch = "x86_64")]
-                    Instructions::Avx512Bf16 => x86::avx512_bf16(&job, sums),
-                    #[cfg(target_arch = "x86_64")]
-                    Instructions::Avx512 => x86::avx512(&job, sums),
-                    #[cfg(target_arch = "x86_64")]
-                    Instructions::Avx2 => x86::avx2(&job, sums),
-                    _ => job.run::<[f32; 4], 4>(sums),
-                }
+/// Sets each of `sums` to its row times `block`, or adds to it. Meanwhile it fetches what follows
+/// the block in memory, so that the next call does not wait for it.
+pub fn multiply(isa: Isa, rows: Rows, block: Block, add: bool, sums: &mut [Sums]) {
+    let run_steps = block.steps.len() / block.runs;
+    let row_bytes = (block.runs - 1) * rows.run_stride_bytes + run_steps * size_of::<u32>();
+    let last_start = rows.factors.len().checked_sub(row_bytes).expect("room for a row");
+    let job = Job { rows, block, add, run_steps, last_start };
+    // SAFETY: an `Isa` proves its instructions.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        use super::isa::Instructions::{Avx2, Avx512};
+        match (isa.instructions(), isa.format()) {
+            #[cfg(target_arch = "x86_64")]
+            (Avx512, Format::F32) => x86::avx512_f32(&job, sums),
+            #[cfg(target_arch = "x86_64")]
+            (Avx512, Format::Int16) => x86::avx512_int16(&job, sums),
+            #[cfg(target_arch = "x86_64")]
+            (Avx512, Format::Int8) => x86::avx512_int8(&job, sums),
+            #[cfg(target_arch = "x86_64")]
+            (Avx2, Format::F32) => x86::avx2_f32(&job, sums),
+            #[cfg(target_arch = "x86_64")]
+            (Avx2, Format::Int16) => x86::avx2_int16(&job, sums),
+            (_, format) => {
+                assert_eq!(format, Format::F32);
+                job.run::<[f32; 4], 4>(sums)
             }
         }
     }
 }
 
 struct Job<'a> {
-    factors: *const u8,
-    starts: &'a [usize],
-    runs: usize,
-    run_stride_bytes: usize,
-    weights: &'a [Step],
-    /// Whether to add to the sums, or to start from zero.
-    resume: bool,
-    /// This tile's share of the memory to fetch ahead. It is never read.
-    ahead: *const u8,
-    ahead_stride: usize,
+    rows: Rows<'a>,
+    block: Block<'a>,
+    add: bool,
+    run_steps: usize,
+    /// The last byte at which a whole row can begin.
+    last_start: usize,
 }
 
 /// A register of words. Its functions need their instruction set.
 trait Register: Pod {
     unsafe fn splat(word: u32) -> Self;
-    unsafe fn add_products(self, a: Self, b: Self) -> Self;
+    unsafe fn add_products(self, weights: Self, inputs: Self) -> Self;
+    /// `sums + self * weight_units * input_unit`, all f32 but `self`.
+    unsafe fn scale_onto(self, sums: Self, weight_units: Self, input_unit: Self) -> Self;
 }
 
 impl Job<'_> {
     /// `WIDTH` registers a row, as many as the processor can hold for six rows.
     ///
     /// # Safety
-    /// The processor has the instructions of `V`, and every run of every row can be read.
+    /// The processor has the instructions of `V`.
     #[inline(always)]
     unsafe fn run<V: Register, const WIDTH: usize>(&self, sums: &mut [Sums]) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe {
-            match sums.len() {
-                1 => self.run_rows::<V, WIDTH, 1>(sums),
-                2 => self.run_rows::<V, WIDTH, 2>(sums),
-                3 => self.run_rows::<V, WIDTH, 3>(sums),
-                4 => self.run_rows::<V, WIDTH, 4>(sums),
-                5 => self.run_rows::<V, WIDTH, 5>(sums),
-                _ => self.run_rows::<V, WIDTH, TILE_ROWS>(sums),
+        // Even shares: a tile of one or two rows would wait on its own results.
+        let tiles = sums.len().div_ceil(TILE_ROWS);
+        let (fewest, longer) = (sums.len() / tiles, sums.len() % tiles);
+        let passes = tiles * size_of::<Sums>() / size_of::<[V; WIDTH]>();
+        let mut ahead = Ahead {
+            address: self.block.steps.as_ptr_range().end.cast(),
+            stride: (size_of::<Step>() + 8).div_ceil(passes).min(2 * CACHE_LINE),
+        };
+        let mut first = 0;
+        for tile in 0..tiles {
+            let (count, ahead) = (fewest + usize::from(tile < longer), &mut ahead);
+            // SAFETY: the caller's promise is passed on.
+            unsafe {
+                match count {
+                    1 => self.run_tile::<V, WIDTH, 1>(first, sums, ahead),
+                    2 => self.run_tile::<V, WIDTH, 2>(first, sums, ahead),
+                    3 => self.run_tile::<V, WIDTH, 3>(first, sums, ahead),
+                    4 => self.run_tile::<V, WIDTH, 4>(first, sums, ahead),
+                    5 => self.run_tile::<V, WIDTH, 5>(first, sums, ahead),
+                    _ => self.run_tile::<V, WIDTH, TILE_ROWS>(first, sums, ahead),
+                }
             }
+            first += count;
         }
     }
 
     #[inline(always)]
-    unsafe fn run_rows<V: Register, const WIDTH: usize, const ROWS: usize>(
+    unsafe fn run_tile<V: Register, const WIDTH: usize, const ROWS: usize>(
         &self,
+        first: usize,
         sums: &mut [Sums],
+        ahead: &mut Ahead,
     ) {
-        let run_steps = self.weights.len() / self.runs;
+        let Self { rows, block, run_steps, .. } = *self;
+        let (starts, scales) = (&rows.starts[first..][..ROWS], &rows.scales[first..][..ROWS]);
+        assert!(starts.iter().all(|&start| start <= self.last_start));
+        let sums: &mut [V] = bytemuck::cast_slice_mut(&mut sums[first..][..ROWS]);
         let parts = size_of::<Sums>() / size_of::<[V; WIDTH]>();
-        let sums: &mut [V] = bytemuck::cast_slice_mut(&mut sums[..ROWS]);
-        let mut ahead = self.ahead;
-        for part in 0..parts {
-            let at = |row: usize, column: usize| (row * parts + part) * WIDTH + column;
-            let mut totals = [[V::zeroed(); WIDTH]; ROWS];
-            let mut rows = [self.factors; ROWS];
-            for row in 0..ROWS {
-                rows[row] = rows[row].wrapping_add(self.starts[row]);
-                for column in (0..WIDTH).filter(|_| self.resume) {
-                    totals[row][column] = sums[at(row, column)];
+        // SAFETY: the caller has the instructions, and every row was just found to be readable.
+        unsafe {
+            for part in 0..parts {
+                let registers =
+                    |step| &bytemuck::cast_slice::<u32, V>(step)[part * WIDTH..][..WIDTH];
+                let mut totals = [[V::zeroed(); WIDTH]; ROWS];
+                for row in 0..ROWS {
+                    totals[row] = [V::splat(scales[row].start as u32); WIDTH];
                 }
-            }
-            for (run, steps) in self.weights.chunks_exact(run_steps).enumerate() {
-                for (index, step) in steps.iter().enumerate() {
-                    prefetch(ahead);
-                    if parts == 1 {
-                        prefetch(ahead.wrapping_add(self.ahead_stride / 2));
-                    }
-                    ahead = ahead.wrapping_add(self.ahead_stride / parts);
-                    let weights: &[V] = &bytemuck::cast_slice(&step.0)[part * WIDTH..][..WIDTH];
-                    let offset = run * self.run_stride_bytes + index * size_of::<u32>();
-                    for row in 0..ROWS {
-                        // SAFETY: promised by the caller of `run`.
-                        unsafe {
-                            let word =
-                                V::splat(rows[row].add(offset).cast::<u32>().read_unaligned());
+                for run in 0..block.runs {
+                    let mut inputs = rows.factors.as_ptr().add(run * rows.run_stride_bytes);
+                    for step in &block.steps[run * run_steps..][..run_steps] {
+                        ahead.fetch();
+                        let weights = registers(&step.0);
+                        for row in 0..ROWS {
+                            let word = inputs.add(starts[row]).cast::<u32>().read_unaligned();
                             for column in 0..WIDTH {
                                 let total = &mut totals[row][column];
-                                *total = total.add_products(word, weights[column]);
+                                *total = total.add_products(weights[column], V::splat(word));
                             }
                         }
+                        inputs = inputs.add(size_of::<u32>());
                     }
                 }
-            }
-            for row in 0..ROWS {
-                for column in 0..WIDTH {
-                    sums[at(row, column)] = totals[row][column];
+                let units = registers(&block.units.0);
+                for row in 0..ROWS {
+                    let unit = V::splat(scales[row].unit.to_bits());
+                    for column in 0..WIDTH {
+                        let sum = &mut sums[(row * parts + part) * WIDTH + column];
+                        let before = if self.add { *sum } else { V::zeroed() };
+                        *sum = totals[row][column].scale_onto(before, units[column], unit);
+                    }
                 }
             }
         }
     }
 }
 
-#[inline(always)]
-fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the instruction, and it accepts any address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T1);
+/// Memory that will soon be needed, fetched a little at each step. It is never read.
+struct Ahead {
+    address: *const u8,
+    stride: usize,
+}
+
+impl Ahead {
+    #[inline(always)]
+    fn fetch(&mut self) {
+        prefetch(self.address);
+        prefetch(self.address.wrapping_add(CACHE_LINE));
+        self.address = self.address.wrapping_add(self.stride);
     }
 }
 
@@ -188,52 +201,84 @@ impl Register for [f32; 4] {
             |i| if fused { a[i].mul_add(b[i], self[i]) } else { a[i] * b[i] + self[i] },
         )
     }
+
+    #[inline(always)]
+    unsafe fn scale_onto(self, sums: Self, _: Self, _: Self) -> Self {
+        std::array::from_fn(|i| sums[i] + self[i])
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
-    use std::mem::transmute;
+
+    use bytemuck::cast;
 
     use super::{Job, Pod, Register, Sums, Zeroable};
 
     macro_rules! kernel {
-        ($kernel:ident, $features:literal, $name:ident($register:ty) x $width:literal, $splat:ident, $add_products:expr) => {
-            #[derive(Clone, Copy, Pod, Zeroable)]
-            #[repr(transparent)]
-            struct $name($register);
-
-            impl Register for $name {
-                #[inline(always)]
-                unsafe fn splat(word: u32) -> Self {
-                    // SAFETY: the caller has the instruction set.
-                    Self(unsafe { $splat(f32::from_bits(word)) })
-                }
-
-                #[inline(always)]
-                unsafe fn add_products(self, a: Self, b: Self) -> Self {
-                    // SAFETY: the caller has the instruction set.
-                    Self(unsafe { $add_products(a.0, b.0, self.0) })
-                }
-            }
-
+        (
+            $kernel:ident, $features:literal, [$register:ty; $width:literal], $splat:ident,
+            |$total:ident, $a:ident, $b:ident| $add_products:expr,
+            |$sum:ident, $sums:ident, $units:tt, $unit:tt| $scale_onto:expr
+        ) => {
             #[target_feature(enable = $features)]
             pub unsafe fn $kernel(job: &Job, sums: &mut [Sums]) {
-                // SAFETY: the caller's promise is passed on.
-                unsafe { job.run::<$name, $width>(sums) }
+                #[derive(Clone, Copy, Pod, Zeroable)]
+                #[repr(transparent)]
+                struct Words($register);
+
+                impl Register for Words {
+                    #[inline(always)]
+                    unsafe fn splat(word: u32) -> Self {
+                        // SAFETY: the caller has the instruction set.
+                        cast(unsafe { $splat(word as i32) })
+                    }
+
+                    #[inline(always)]
+                    unsafe fn add_products(self, a: Self, b: Self) -> Self {
+                        let ($total, $a, $b) = (cast(self), cast(a), cast(b));
+                        // SAFETY: as above.
+                        cast(unsafe { $add_products })
+                    }
+
+                    #[inline(always)]
+                    unsafe fn scale_onto(self, sums: Self, units: Self, unit: Self) -> Self {
+                        let ($sum, $sums, $units, $unit) = (cast(self), sums.0, units.0, unit.0);
+                        // SAFETY: as above.
+                        Self(unsafe { $scale_onto })
+                    }
+                }
+
+                // SAFETY: this function has the instruction set.
+                unsafe { job.run::<Words, $width>(sums) }
             }
         };
     }
 
-    kernel!(avx512_bf16, "avx512f,avx512bf16", Pairs(__m512) x 4, _mm512_set1_ps, add_pair_products);
-    kernel!(avx512, "avx512f", Wide(__m512) x 4, _mm512_set1_ps, _mm512_fmadd_ps);
-    kernel!(avx2, "avx2,fma", Narrow(__m256) x 2, _mm256_set1_ps, _mm256_fmadd_ps);
-
-    #[inline]
-    #[target_feature(enable = "avx512f,avx512bf16")]
-    fn add_pair_products(a: __m512, b: __m512, total: __m512) -> __m512 {
-        // SAFETY: both types are 512 plain bits.
-        let [a, b] = unsafe { transmute::<[__m512; 2], [__m512bh; 2]>([a, b]) };
-        _mm512_dpbf16_ps(total, a, b)
+    kernel! {
+        avx512_f32, "avx512f", [__m512; 4], _mm512_set1_epi32,
+        |total, a, b| _mm512_fmadd_ps(a, b, total),
+        |total, sums, _, _| _mm512_add_ps(total, sums)
+    }
+    kernel! {
+        avx512_int16, "avx512f,avx512vnni", [__m512; 4], _mm512_set1_epi32,
+        |total, a, b| _mm512_dpwssd_epi32(total, a, b),
+        |total, sums, a, b| _mm512_fmadd_ps(_mm512_cvtepi32_ps(total), _mm512_mul_ps(a, b), sums)
+    }
+    kernel! {
+        avx512_int8, "avx512f,avx512vnni", [__m512; 4], _mm512_set1_epi32,
+        |total, a, b| _mm512_dpbusd_epi32(total, a, b),
+        |total, sums, a, b| _mm512_fmadd_ps(_mm512_cvtepi32_ps(total), _mm512_mul_ps(a, b), sums)
+    }
+    kernel! {
+        avx2_f32, "avx2,fma", [__m256; 2], _mm256_set1_epi32,
+        |total, a, b| _mm256_fmadd_ps(a, b, total),
+        |total, sums, _, _| _mm256_add_ps(total, sums)
+    }
+    kernel! {
+        avx2_int16, "avx2,fma", [__m256; 2], _mm256_set1_epi32,
+        |total, a, b| _mm256_add_epi32(total, _mm256_madd_epi16(a, b)),
+        |total, sums, a, b| _mm256_fmadd_ps(_mm256_cvtepi32_ps(total), _mm256_mul_ps(a, b), sums)
     }
 }

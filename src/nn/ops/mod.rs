@@ -21,10 +21,10 @@ use super::window::Window;
 const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
 const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 
-/// `activation(convolution(x) + bias + residual)`.
+/// `activation(convolution(x) + bias + residual)`, and then max pooling if it has a `pool`.
 #[expect(clippy::large_enum_variant, reason = "a model has few layers, and never moves them")]
 pub enum Conv {
-    Stock { weight: Tensor<4>, bias: Tensor<1>, window: Window },
+    Stock { weight: Tensor<4>, bias: Tensor<1>, window: Window, pool: Option<Window> },
     Packed(Filter),
 }
 
@@ -35,15 +35,18 @@ impl Conv {
         weight: ArrayView4<f32>,
         bias: ArrayView1<f32>,
         window: Window,
+        pool: Option<Window>,
     ) -> Self {
         let weight = weight.permuted_axes(TO_CHANNELS_LAST);
         match engine.method {
             // Channels-last in memory, which is how the GPU's kernels read it.
             Method::Stock(dtype) => {
                 let weight = engine.array::<4>(weight).cast(dtype).permute(TO_CHANNELS_FIRST);
-                Self::Stock { weight, bias: engine.array(bias), window }
+                Self::Stock { weight, bias: engine.array(bias), window, pool }
             }
-            Method::Kernels(isa) => Self::Packed(Filter::pack(isa, weight, &bias.to_vec(), window)),
+            Method::Kernels(isa) => {
+                Self::Packed(Filter::pack(isa, weight, &bias.to_vec(), window, pool))
+            }
         }
     }
 
@@ -54,12 +57,12 @@ impl Conv {
         activation: Activation,
     ) -> Tensor<4> {
         match self {
-            Self::Stock { weight, bias, window } => {
+            Self::Stock { weight, bias, window, pool } => {
                 let options = ConvOptions::new([window.stride; 2], [window.padding; 2], [1; 2], 1);
                 let x = x.cast(weight.dtype()).permute(TO_CHANNELS_FIRST);
                 let sums =
                     module::conv2d(x, weight.clone(), None, options).permute(TO_CHANNELS_LAST);
-                finish(sums, bias, residual, activation)
+                pool.iter().copied().fold(finish(sums, bias, residual, activation), max_pool)
             }
             Self::Packed(filter) => {
                 let (x, residual) = (x.into_dispatch(), residual.into());
@@ -80,8 +83,9 @@ impl Linear {
     /// `weight` is `[outputs, inputs]`.
     pub fn new(engine: &Engine, weight: ArrayView2<f32>, bias: ArrayView1<f32>) -> Self {
         match engine.method {
+            // Rows of inputs stay aligned for a GPU's vector loads, whatever the vocabulary's size.
             Method::Stock(dtype) => Self::Stock {
-                weight: engine.array::<2>(weight.t()).cast(dtype),
+                weight: engine.array::<2>(weight).cast(dtype),
                 bias: engine.array(bias),
             },
             Method::Kernels(isa) => Self::Packed(Matrix::pack(isa, weight, &bias.to_vec(), 1)),
@@ -96,9 +100,12 @@ impl Linear {
         activation: Activation,
     ) -> Tensor<2> {
         match self {
-            Self::Stock { weight, bias } => {
-                finish(x.cast(weight.dtype()).matmul(weight.clone()), bias, residual, activation)
-            }
+            Self::Stock { weight, bias } => finish(
+                x.cast(weight.dtype()).matmul(weight.clone().transpose()),
+                bias,
+                residual,
+                activation,
+            ),
             Self::Packed(matrix) => {
                 let (x, residual) = (x.into_dispatch(), residual.into());
                 Tensor::from_dispatch(Dispatch::fused_linear(x, residual, matrix, activation))
@@ -111,11 +118,11 @@ impl Linear {
     pub fn weights_of(&self, engine: &Engine, outputs: &[u32]) -> Tensor<2> {
         match self {
             Self::Stock { weight, .. } => {
-                let columns = engine.indices(
+                let rows = engine.indices(
                     outputs.iter().map(|&output| output as i32).collect(),
                     [outputs.len()],
                 );
-                weight.clone().select(1, columns).transpose().cast(DType::F32)
+                weight.clone().select(0, rows).cast(DType::F32)
             }
             Self::Packed(matrix) => {
                 let rows: Vec<_> =
@@ -139,6 +146,13 @@ fn finish<const D: usize>(
     })
 }
 
+fn max_pool(x: Tensor<4>, window: Window) -> Tensor<4> {
+    let options = MaxPoolOptions::new([window.size; 2])
+        .with_stride([window.stride; 2])
+        .with_padding([window.padding; 2]);
+    module::max_pool2d(x.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
+}
+
 /// Layer normalisation.
 pub struct Norm {
     pub scale: Tensor<1>,
@@ -149,20 +163,6 @@ pub struct Norm {
 impl Norm {
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
         module::layer_norm(x, self.scale.clone(), Some(self.shift.clone()), self.epsilon)
-    }
-}
-
-pub fn max_pool(engine: &Engine, x: Tensor<4>, window: Window) -> Tensor<4> {
-    match engine.method {
-        Method::Stock(_) => {
-            let options = MaxPoolOptions::new([window.size; 2])
-                .with_stride([window.stride; 2])
-                .with_padding([window.padding; 2]);
-            module::max_pool2d(x.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
-        }
-        Method::Kernels(isa) => {
-            Tensor::from_dispatch(Dispatch::channels_last_max_pool(x.into_dispatch(), isa, window))
-        }
     }
 }
 

@@ -1,28 +1,39 @@
 //! Every kernel that this processor can run, against burn's own operations.
 
+use itertools::iproduct;
 use ndarray::{Array, Dimension, ShapeBuilder};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::nn::cpu::{Instructions, Isa};
+use crate::nn::cpu::{Format, Instructions, Isa};
 
 fn noise<D: Dimension>(seed: u64, shape: impl ShapeBuilder<Dim = D>) -> Array<f32, D> {
     let mut rng = fastrand::Rng::with_seed(seed);
     Array::from_shape_simple_fn(shape, || rng.f32() * 2.0 - 1.0)
 }
 
-/// Runs `compute` every way, and compares with plain f32 relative to the largest value.
+/// Each format, and its error relative to the largest value.
+const FORMATS: [(Format, f32); 3] =
+    [(Format::F32, 2e-5), (Format::Int16, 2e-3), (Format::Int8, 3e-2)];
+
+fn kernels(formats: &[(Format, f32)]) -> impl Iterator<Item = (Method, f32)> {
+    iproduct!(Instructions::ALL, formats).filter_map(|(instructions, &(format, tolerance))| {
+        Some((Method::Kernels(Isa::detect(instructions, format)?), tolerance))
+    })
+}
+
 fn assert_all_agree(compute: impl Fn(&Engine) -> Vec<f32>) {
+    assert_agree(&FORMATS, compute);
+}
+
+/// Runs `compute` every way, and compares with burn's operations in f32.
+fn assert_agree(formats: &[(Format, f32)], compute: impl Fn(&Engine) -> Vec<f32>) {
     let expected = compute(&Engine::cpu(Method::Stock(DType::F32)));
     let scale = expected.iter().fold(1.0, |peak: f32, value| peak.max(value.abs()));
-    let kernels = Instructions::ALL.into_iter().filter_map(Isa::detect).map(|isa| {
-        let rounded = isa.instructions() == Instructions::Avx512Bf16;
-        (Method::Kernels(isa), if rounded { 2e-2 } else { 5e-5 })
-    });
     // The last is what a GPU runs by default.
-    for (method, tolerance) in kernels.chain([(Method::Stock(DType::F16), 1e-2)]) {
+    for (method, tolerance) in kernels(formats).chain([(Method::Stock(DType::F16), 1e-2)]) {
         let got = compute(&Engine::cpu(method));
         assert_eq!(got.len(), expected.len());
         for (index, (got, expected)) in got.iter().zip(&expected).enumerate() {
@@ -31,6 +42,37 @@ fn assert_all_agree(compute: impl Fn(&Engine) -> Vec<f32>) {
                 "{method:?} at {index}: {got}, not {expected}"
             );
         }
+    }
+}
+
+/// Equal values make a product as large as the lengths of its vectors allow.
+#[test]
+fn the_largest_sums_do_not_overflow() {
+    for (window, inputs) in [((7, 2), 3), ((3, 2), 48), ((3, 2), 256), ((3, 1), 128), ((1, 2), 64)]
+    {
+        let (window, bias) = (Window::centred(window.0, window.1), Array::zeros(2));
+        let weight = Array::from_elem([2, inputs, window.size, window.size], -0.01);
+        assert_agree(&FORMATS[..2], |engine| {
+            let conv = Conv::new(engine, weight.view(), bias.view(), window, None);
+            to_vec(conv.forward(engine.zeros([1, 12, 12, inputs]) + 3.0, None, Activation::None))
+        });
+    }
+    assert_all_agree(|engine| {
+        let layer = Linear::new(engine, Array::ones([2, 512]).view(), Array::zeros(2).view());
+        to_vec(layer.forward(engine.zeros([1, 512]) - 8.0, None, Activation::None))
+    });
+}
+
+#[test]
+fn rounding_keeps_zeros_and_hides_no_nan() {
+    let (weight, bias) = (noise(1, [4, 40]), Array::zeros(4));
+    let mut x = Array::zeros([2, 40]);
+    x[[1, 3]] = f32::NAN;
+    for (method, _) in kernels(&FORMATS) {
+        let engine = Engine::cpu(method);
+        let layer = Linear::new(&engine, weight.view(), bias.view());
+        let y = to_vec(layer.forward(engine.array(x.view()), None, Activation::Relu));
+        assert!(y[..4] == [0.0; 4] && y[4..].iter().all(|it| it.is_nan()), "{method:?}: {y:?}");
     }
 }
 
@@ -50,27 +92,21 @@ proptest! {
 
     #[test]
     fn convolution(
-        window in windows(),
-        (images, height, width) in (1..4usize, 3..24usize, 3..40usize),
-        inputs in select(vec![3, 16, 32]),
-        outputs in select(vec![5, 16, 80]),
+        (window, pool) in (windows(), prop::option::weighted(0.3, select(vec![Window::centred(3, 2), Window::centred(3, 1)]))),
+        (images, height, width) in (1..4usize, 3..70usize, 3..24usize),
+        inputs in select(vec![3, 16, 20, 144]),
+        outputs in select(vec![5, 64, 80]),
         with_residual: bool,
         activation in activations(),
     ) {
         let shape = [images, height, width, inputs];
         let (weight, bias) = (noise(1, [outputs, inputs, window.size, window.size]), noise(2, outputs));
         let (x, residual) = (noise(3, shape), noise(4, window.output_shape(shape, outputs)));
-        assert_all_agree(|engine| {
+        assert_agree(&FORMATS[..2], |engine| {
             let residual = with_residual.then(|| engine.array(residual.view()));
-            let conv = Conv::new(engine, weight.view(), bias.view(), window);
+            let conv = Conv::new(engine, weight.view(), bias.view(), window, pool);
             to_vec(conv.forward(engine.array(x.view()), residual, activation))
         });
-    }
-
-    #[test]
-    fn pooling(window in windows(), height in 3..20usize, width in 3..20usize, channels in 1..70usize) {
-        let x = noise(1, [2, height, width, channels]);
-        assert_all_agree(|engine| to_vec(max_pool(engine, engine.array(x.view()), window)));
     }
 
     #[test]
@@ -91,7 +127,7 @@ proptest! {
 
     #[test]
     fn attention(
-        (rows, length, heads, head_width) in (1..9usize, 1..40usize, 1..4usize, 1..70usize),
+        (rows, length, heads, head_width) in (1..9usize, 1..40usize, 1..20usize, select(vec![1, 8, 21, 64])),
         slots in prop::collection::vec(0..50i32, 9 * 40),
     ) {
         let (queries, cache) = (noise(1, [rows, heads * head_width]) * 4.0, noise(2, [50, 2 * heads * head_width]));

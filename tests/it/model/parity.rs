@@ -63,7 +63,7 @@ fn in_f32_the_scores_and_every_beam_are_pytorchs() {
 #[test]
 fn at_the_default_precision_scores_stay_close() {
     let predictions = predict(&Model::load(small_bundle(), Options::default()).unwrap());
-    assert!(worst_error(&predictions, &expected("wpe")) < 0.02, "{predictions:?}");
+    assert!(worst_error(&predictions, &expected("wpe")) < 0.002, "{predictions:?}");
 }
 
 #[test]
