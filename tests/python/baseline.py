@@ -1,10 +1,11 @@
 """What a team would build in Python: SimpleITK, PyTorch and transformers, with the model kept warm.
 
-Prints one JSON line per series: scores, sentences and the best seconds of each stage.
+Prints one JSON line per series: scores, sentences, each stage's best seconds, and the peak memory so far.
 """
 
 import argparse
 import json
+import resource
 import struct
 import time
 from collections.abc import Iterator
@@ -13,9 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from ctagrg import LABELS, CtAgrg, model_input
 from transformers import AutoTokenizer
 
+from ctagrg import LABELS, CtAgrg, model_input
+
+NIFTI_INT16 = 4
 Scan = tuple[torch.Tensor, tuple[float, ...]]
 """HU and spacing on axes (to superior, to left, to posterior)."""
 
@@ -32,6 +35,8 @@ def read_series(folder: Path) -> Scan:
 def read_converted(file: Path) -> Scan:
     """A .nii as `ctscribe convert` writes it: int16, running to the left, posterior and superior."""
     data = file.read_bytes()
+    if struct.unpack_from("<h", data, 70) != (NIFTI_INT16,) or not data.startswith(b"n+1", 344):
+        raise ValueError(f"{file} is not a .nii from `ctscribe convert`")
     shape, (x, y, z) = struct.unpack_from("<3h", data, 42), struct.unpack_from("<3f", data, 80)
     hu = np.frombuffer(data, "<i2", offset=352).reshape(shape[::-1]).astype(np.float32)
     return torch.from_numpy(hu).transpose(1, 2).contiguous(), (z, x, y)
@@ -81,6 +86,7 @@ def main() -> None:
             "scores": dict(zip(LABELS, scores.tolist(), strict=True)),
             "sentences": {LABELS[i]: tokenizer.decode(t) for i, t in zip(present, tokens, strict=True)},
             "seconds": seconds | {"total": sum(seconds.values())},
+            "peak_kib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
         }
         print(json.dumps(result), flush=True)
 

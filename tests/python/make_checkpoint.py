@@ -14,12 +14,13 @@ import string
 from pathlib import Path
 
 import torch
-from ctagrg import BEAMS, LABELS, CtAgrg, Sizes
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
 from torchvision.models import resnet18
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+
+from ctagrg import BEAMS, LABELS, CtAgrg, Sizes
 
 FIRING = {1, 6, 9, 10, 12}
 GPT2_MEDIUM = "openai-community/gpt2-medium"

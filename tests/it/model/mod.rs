@@ -2,6 +2,7 @@
 
 mod bundles;
 mod parity;
+mod pytorch;
 
 use std::fs;
 use std::path::{Path, PathBuf};

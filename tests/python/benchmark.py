@@ -1,0 +1,50 @@
+"""Times every stage of PyTorch and of ctscribe on this machine's CPU, and prints Markdown tables.
+
+It runs the given series, and then generated ones of 60 and 2,000 slices. Scores and sentences are
+compared with PyTorch's in f32. PyTorch's peak memory is that of its process up to that series.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from compare import BASELINE, ORACLE, call, print_table, run_ctscribe, run_pytorch, write_phantom
+
+# Each way of running ctscribe: its flags, and the row that it is measured against.
+WAYS = {
+    "ctscribe": ([], BASELINE),
+    "ctscribe f32": (["--precision", "f32"], ORACLE),
+    "ctscribe AVX2": (["--kernels", "avx2"], ORACLE),
+}
+
+
+def compare_stages(args: argparse.Namespace, bundle: Path, series: list[Path]) -> None:
+    baselines = run_pytorch(args.checkpoint, series, args.runs, "--positions", args.positions)
+    for folder, results in zip(series, baselines, strict=True):
+        for name, (flags, _) in WAYS.items():
+            results[name] = run_ctscribe(args.binary, bundle, folder, args.runs, "--device", "cpu", *flags)
+        print_table(folder.name, results, {name: rival for name, (_, rival) in WAYS.items()})
+
+
+def main() -> None:
+    built = Path(__file__).resolve().parents[2] / "target/release/ctscribe"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", type=Path, help="such as `make_checkpoint.py full` writes")
+    parser.add_argument("series", type=Path, nargs="*", help="DICOM folders of one series each")
+    parser.add_argument("--binary", type=Path, default=built, help="default: the release build")
+    parser.add_argument("--positions", choices=["wpe", "wte"], default="wpe")
+    parser.add_argument("--runs", type=int, default=2, help="the best of this many counts (default: 2)")
+    parser.add_argument("--phantoms", type=int, nargs="*", default=[60, 2000], metavar="SLICES")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = Path(scratch) / "bundle"
+        call(
+            args.binary, "model", "import", "ct-agrg", args.checkpoint, bundle, "--positions", args.positions
+        )
+        phantoms = [write_phantom(args.binary, Path(scratch), slices) for slices in args.phantoms]
+        compare_stages(args, bundle, [*args.series, *phantoms])
+
+
+if __name__ == "__main__":
+    main()
