@@ -9,6 +9,8 @@ use crate::series::{AIR_HU, Stack, nearest_hu};
 
 /// A row of voxels that strays by less than this, in pixels, follows a row of pixels.
 const STRAY: f64 = 1e-3;
+/// Slices that are only turned in their plane lie at the voxels' heights, but for rounding.
+const NEGLIGIBLE: f32 = 1e-6;
 
 /// Fills `volume` from the HU of `stack`: each voxel lies between the slices below and above it.
 ///
@@ -43,7 +45,9 @@ pub fn interpolate(stack: &Stack, hu: &[i16], volume: &mut Volume) {
         } else {
             for (x, sum) in sums.iter_mut().enumerate() {
                 for (slice, at, weight) in slices.around(point(x), &mut below) {
-                    *sum += weight * slice.sample(at);
+                    if weight > NEGLIGIBLE {
+                        *sum += weight * slice.sample(at);
+                    }
                 }
             }
         }
@@ -74,6 +78,7 @@ impl<'a> Slices<'a> {
 
     /// The slices below and above a point, each with the column and row that are in line with the
     /// point, and a weight. `below` remembers the first from call to call.
+    #[inline(always)]
     fn around(&self, point_mm: DVec3, below: &mut usize) -> [(&Slice<'a>, DVec2, f32); 2] {
         let height = |slice: usize| self.slices[slice].height_mm;
         let at = point_mm.dot(self.normal).clamp(height(0), height(self.slices.len() - 1));
@@ -81,8 +86,9 @@ impl<'a> Slices<'a> {
             *below = self.slices.partition_point(|slice| slice.height_mm < at).max(1) - 1;
         }
         let share = ((at - height(*below)) / (height(*below + 1) - height(*below))) as f32;
-        [(&self.slices[*below], 1.0 - share), (&self.slices[*below + 1], share)]
-            .map(|(it, weight)| (it, self.to_pixels * (point_mm.xy() - it.corner_mm), weight))
+        let pixel = |slice: &Slice| self.to_pixels * (point_mm.xy() - slice.corner_mm);
+        let (lower, upper) = (&self.slices[*below], &self.slices[*below + 1]);
+        [(lower, pixel(lower), 1.0 - share), (upper, pixel(upper), share)]
     }
 }
 
@@ -95,14 +101,15 @@ struct Slice<'a> {
 
 impl Slice<'_> {
     /// The value at a column and row, or air beyond the slice's edge.
+    #[inline(always)]
     fn sample(&self, at: DVec2) -> f32 {
-        let (Some((lines, down)), Some(([left, right], across))) =
+        let (Some(([upper, lower], down)), Some(([left, right], across))) =
             (self.lines(at.y), between(at.x, self.shape[1]))
         else {
             return AIR_HU.into();
         };
-        let [upper, lower] = lines.map(|line| lerp(line[left].into(), line[right].into(), across));
-        lerp(upper, lower, down)
+        let along = |line: &[i16]| lerp(line[left].into(), line[right].into(), across);
+        lerp(along(upper), along(lower), down)
     }
 
     /// Adds `weight` times the samples at `first` and at each whole column after it.
@@ -127,20 +134,25 @@ impl Slice<'_> {
     }
 
     /// The two rows around a position, and the weight of the second.
+    #[inline(always)]
     fn lines(&self, y: f64) -> Option<([&[i16]; 2], f32)> {
         let [rows, columns] = self.shape;
-        let (rows, share) = between(y, rows)?;
-        Some((rows.map(|row| &self.hu[row * columns..][..columns]), share))
+        let ([upper, lower], share) = between(y, rows)?;
+        let line = |row: usize| &self.hu[row * columns..][..columns];
+        Some(([line(upper), line(lower)], share))
     }
 }
 
 /// The two of `count` pixels around a position, and the weight of the second. A pixel reaches half
 /// a step beyond its centre.
+#[inline(always)]
 fn between(at: f64, count: usize) -> Option<([usize; 2], f32)> {
-    let inside = at.clamp(0.0, (count - 1) as f64);
-    let first = inside as u32;
-    let pixels = [first as usize, (first as usize + 1).min(count - 1)];
-    ((inside - at).abs() <= 0.5).then_some((pixels, (inside - f64::from(first)) as f32))
+    let last = count - 1;
+    let first = (at as u32).min(last as u32);
+    let pixels = [first as usize, (first as usize + 1).min(last)];
+    let share = (at - f64::from(first)) as f32;
+    let is_inside = share >= -0.5 && (pixels[0] < last || share <= 0.5);
+    is_inside.then_some((pixels, share.max(0.0)))
 }
 
 fn lerp(from: f32, to: f32, share: f32) -> f32 {

@@ -103,6 +103,8 @@ impl Volume {
         };
 
         let width = grid.shape[2];
+        // The distances in a slab between the samples of a line, and between lines.
+        let (across, down) = if transposed { (width, 1) } else { (1, width) };
         let mut output = vec![0.0; grid.shape.iter().product()];
         output.par_chunks_mut(grid.shape[1] * width).enumerate().for_each(|(index, slab)| {
             slab.fill(floor);
@@ -119,12 +121,13 @@ impl Volume {
                     let values: [f32; LANES] = array::from_fn(|lane| {
                         normalise(from[lane] + (to[lane] - from[lane]) * tap.share)
                     });
-                    let values = &values[..taps.len()];
-                    if transposed {
-                        slab[position * width + first..][..values.len()].copy_from_slice(values);
+                    let start = position * across + first * down;
+                    // A copy of fixed length is a few instructions, and not a call.
+                    if transposed && taps.len() == LANES {
+                        slab[start..start + LANES].copy_from_slice(&values);
                     } else {
-                        let column = slab[first * width + position..].iter_mut().step_by(width);
-                        column.zip(values).for_each(|(to, &value)| *to = value);
+                        let samples = slab[start..].iter_mut().step_by(down).take(taps.len());
+                        samples.zip(values).for_each(|(to, value)| *to = value);
                     }
                 }
             }
