@@ -1,12 +1,14 @@
 //! One scan to its report or its reason. `ctscribe report` and the node both come through here.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::input::Scan;
 use crate::lungs::Lungs;
-use crate::model::{self, Assessment, Model};
+use crate::model::{self, Assessment, Model, Options};
+use crate::nn::Engine;
 use crate::outcome::Declined;
 use crate::report::{Draft, Report, Views};
 use crate::series::{self, Facts, Source};
@@ -34,22 +36,12 @@ pub struct Reported {
 }
 
 /// Orders series from the best: in the model's scope, then thinnest, then softest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Rank {
-    unassessed: bool,
-    thickness: u32,
-    noise: u32,
-}
+pub type Rank = [i32; 3];
 
-impl Rank {
-    fn of(report: &Report, noise_hu: f64) -> Self {
-        let thickness_mm = report.facts.slice_thickness_mm.max(report.facts.slice_spacing_mm);
-        Self {
-            unassessed: report.model.is_none(),
-            thickness: (thickness_mm / THICKNESS_STEP_MM).round() as u32,
-            noise: (noise_hu * 100.0).round() as u32,
-        }
-    }
+fn rank(report: &Report, noise_hu: f64) -> Rank {
+    let thickness_mm = report.facts.slice_thickness_mm.max(report.facts.slice_spacing_mm);
+    let thickness = (thickness_mm / THICKNESS_STEP_MM).round() as i32;
+    [report.model.is_none().into(), thickness, (noise_hu * 100.0).round() as i32]
 }
 
 /// The wall time of each stage. A stage that did not run took zero.
@@ -77,6 +69,12 @@ impl Seconds {
         self.read += time.as_secs_f64();
         self.total += time.as_secs_f64();
     }
+}
+
+/// Loads the bundle, if there is one. A device that this machine lacks is an error either way.
+pub fn load_model(bundle: Option<&Path>, options: Options) -> Result<Option<Model>, model::Error> {
+    Engine::choose(options)?;
+    bundle.map(|bundle| Model::load(bundle, options)).transpose()
 }
 
 /// Reads, checks, measures and assesses a scan. Only a failure of the model is an error.
@@ -134,7 +132,7 @@ fn report(
         }
     };
     let report = timed(&mut seconds.impress, || Report::new(facts, lungs.measurements, assessment));
-    Ok(Reported { rank: Rank::of(&report, lungs.noise_hu), draft: Draft { report, source, views } })
+    Ok(Reported { rank: rank(&report, lungs.noise_hu), draft: Draft { report, source, views } })
 }
 
 fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {

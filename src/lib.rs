@@ -1,8 +1,10 @@
 //! A DICOM node that drafts chest CT reports. `docs/architecture.md` is the map of the code.
 
 pub mod analysis;
+pub mod causes;
 pub mod cli;
 pub mod config;
+pub mod data_dir;
 pub mod db;
 pub mod deliver;
 pub mod dimse;

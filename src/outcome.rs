@@ -32,6 +32,8 @@ pub enum Reason {
     TooLarge,
     /// Another series of the study was the better one.
     NotSelected,
+    /// The node tried the series several times, and each try crashed or failed.
+    AnalysisFailed,
 }
 
 impl Reason {

@@ -1,8 +1,142 @@
-//! `ctscribe demo`.
+//! `ctscribe demo`: a scanner, a node and a PACS in one process, talking over loopback.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::deliver::{self, Object, Sent};
+use crate::dimse::{self, Endpoint, Status};
+use crate::input::{self, Scan};
+use crate::node::Node;
+use crate::phantom::Phantom;
+use crate::receive::{Incoming, Receiver, Sink};
+use crate::sr;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The scan to push; without one, a phantom is generated
+    dicom_dir: Option<PathBuf>,
+    /// The model's bundle; without one, the report has the lung measurements alone
+    #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
+    model: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not written yet")
+/// A PACS that hands on whatever it is sent.
+struct Pacs(mpsc::Sender<Bytes>);
+
+impl Sink for Pacs {
+    async fn store(&mut self, incoming: &mut Incoming<'_>) -> Result<Status, dimse::Error> {
+        let file = incoming.head(usize::MAX).await?;
+        Ok(if self.0.send(file).is_ok() { Status::SUCCESS } else { Status::OUT_OF_RESOURCES })
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let objects = objects(args.dicom_dir)?;
+    let data_dir = tempfile::TempDir::with_prefix("ctscribe-demo-")?;
+    super::block_on(async {
+        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let listener = TcpListener::bind(any_port).await?;
+        let pacs: Endpoint =
+            format!("PACS@{}", listener.local_addr()?).parse().map_err(anyhow::Error::msg)?;
+        let receiver = Receiver {
+            ae_title: pacs.ae_title.clone(),
+            senders: Vec::new(),
+            max_associations: 4,
+            timeout: TIMEOUT,
+        };
+        let (store, stored) = mpsc::channel();
+        tokio::spawn(receiver.run(
+            listener,
+            move |_| Pacs(store.clone()),
+            CancellationToken::new(),
+        ));
+
+        // Everything goes in one association, so there are no stragglers to wait for.
+        let config = Config {
+            listen: any_port,
+            data_dir: data_dir.path().into(),
+            model: args.model,
+            quiet_seconds: 0,
+            patience_seconds: 0,
+            destinations: [("pacs".into(), pacs.into())].into(),
+            ..Config::default()
+        };
+        let stopping = super::serve::told_to_stop()?;
+        let ae_title = config.ae_title.clone();
+        let node = Node::start(config).await?;
+        let endpoint = Endpoint { ae_title, address: node.address().to_string() };
+        let result = tokio::select! {
+            result = push_and_show(&node, &endpoint, &objects, stored) => result,
+            () = stopping => Ok(()),
+        };
+        node.stop().await.and(result)
+    })
+}
+
+fn objects(folder: Option<PathBuf>) -> anyhow::Result<Vec<Object>> {
+    let Some(folder) = folder else {
+        let files = Phantom { slices: 120, size: 256, ..Phantom::default() }.files();
+        return Ok(files.iter().map(Object::new).collect::<Result<_, _>>()?);
+    };
+    let mut objects = Vec::new();
+    for found in input::discover(std::slice::from_ref(&folder))? {
+        let Scan::Dicom(files) = found.load()? else { continue };
+        for (path, file) in found.files.iter().zip(files) {
+            match Object::new(&file) {
+                Ok(object) => objects.push(object),
+                Err(declined) => {
+                    tracing::warn!("cannot send {}: {}", path.display(), declined.detail)
+                }
+            }
+        }
+    }
+    ensure!(!objects.is_empty(), "found no DICOM file to send in {}", folder.display());
+    Ok(objects)
+}
+
+async fn push_and_show(
+    node: &Node,
+    endpoint: &Endpoint,
+    objects: &[Object],
+    stored: mpsc::Receiver<Bytes>,
+) -> anyhow::Result<()> {
+    let scanner = "SCANNER".parse().map_err(anyhow::Error::msg)?;
+    let answers = deliver::send(&scanner, endpoint, objects, TIMEOUT).await;
+    let failures: Vec<_> = (answers.iter())
+        .filter_map(|sent| match sent {
+            Sent::Stored(_) => None,
+            Sent::Retry(error) | Sent::Refused(error) => Some(error),
+        })
+        .collect();
+    while !node.db().is_idle().await.context("cannot follow the node")? {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+
+    println!("\nThe scanner sent {} instances to {endpoint}.", objects.len());
+    if let Some(first) = failures.first() {
+        println!("{} were not stored. Of the first: {first}.", failures.len());
+    }
+    for series in node.db().standings().await? {
+        let outcome = match series.reason.zip(series.detail) {
+            Some((reason, detail)) => format!("declined as {reason}: {detail}"),
+            None => "reported".into(),
+        };
+        println!("Series {} ({} instances): {outcome}.", series.series_uid, series.instances);
+    }
+    let files: Vec<_> = stored.try_iter().collect();
+    println!("PACS received {} objects.", files.len());
+    for narrative in files.iter().filter_map(|file| sr::narrative_text(file).ok()) {
+        println!("\n{narrative}");
+    }
+    Ok(())
 }

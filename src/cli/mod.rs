@@ -7,15 +7,13 @@ mod model;
 mod phantom;
 mod report;
 mod serve;
+mod settings;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
-
-use crate::model::{Model, Options};
 
 /// A DICOM node that drafts chest CT reports
 #[derive(Parser)]
@@ -40,7 +38,7 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "error,ctscribe=info".into());
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "ctscribe=info".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
@@ -65,8 +63,10 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn load_model(bundle: Option<&Path>, options: Options) -> anyhow::Result<Option<Model>> {
-    // A device that this machine lacks is an error even when there is nothing to run on it.
-    crate::nn::Engine::choose(options)?;
-    Ok(bundle.map(|bundle| Model::load(bundle, options)).transpose()?)
+/// Runs async work. An analysis that outlasts it is not waited for: its job is queued again.
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
 }

@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(folder) = &args.out {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    let model = super::load_model(args.model.as_deref(), args.options)?;
+    let model = analysis::load_model(args.model.as_deref(), args.options)?;
 
     let mut stdout = io::stdout().lock();
     for found in &scans {

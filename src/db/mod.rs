@@ -1,1 +1,107 @@
-//! All SQL.
+//! All SQL, and the private Postgres cluster.
+//!
+//! Whatever changes a study's standing locks the study's row first, and queues the next job in
+//! the same transaction. So no step is lost between two others, and no two transactions deadlock.
+
+mod analyses;
+mod cluster;
+mod deliveries;
+mod events;
+mod intake;
+mod jobs;
+mod studies;
+
+use std::time::Duration;
+
+use graphile_worker::WorkerUtils;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{PgConnection, PgPool};
+
+pub use self::analyses::{Begun, Summary, Work};
+pub use self::cluster::Cluster;
+pub use self::deliveries::{Attempt, Delivery};
+pub use self::intake::{Added, Arrival, Instance, Transfer};
+pub use self::jobs::{Analyse, Deliver, Job, Settle};
+pub use self::studies::{
+    Candidate, Current, NewObject, SeriesState, Settling, Standing, StudyState, Verdict,
+};
+
+/// How long a connection may take, and so how long a sender waits to hear that the database is down.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The schema that graphile_worker keeps its queue in.
+const QUEUE_SCHEMA: &str = "graphile_worker";
+
+/// Why the database failed. Postgres puts values in an error's detail, which is never shown.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("the database failed")]
+    Query(#[from] sqlx::Error),
+    #[error("the database did not answer in time")]
+    TimedOut(#[from] tokio::time::error::Elapsed),
+    #[error("cannot connect to the database")]
+    Connect(#[source] sqlx::Error),
+    #[error("cannot bring the database's schema up to date")]
+    Migrate(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("a stored value cannot be read")]
+    Decode(#[from] serde_json::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A pool of connections to a database whose schema is up to date.
+#[derive(Debug, Clone)]
+pub struct Db {
+    pool: PgPool,
+}
+
+impl Db {
+    /// Connects, and applies the migrations that are missing.
+    pub async fn open(url: &str) -> Result<Self> {
+        let options = url.parse::<PgConnectOptions>().map_err(Error::Connect)?;
+        let options = options.application_name("ctscribe");
+        // A pool would keep trying, and then report a timeout in place of the cause.
+        let first = sqlx::ConnectOptions::connect(&options);
+        let mut first =
+            tokio::time::timeout(ACQUIRE_TIMEOUT, first).await?.map_err(Error::Connect)?;
+        sqlx::migrate!().run(&mut first).await.map_err(|error| Error::Migrate(error.into()))?;
+        sqlx::Connection::close(first).await?;
+
+        let pool = PgPoolOptions::new()
+            .max_connections(24)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .after_connect(|connection, _| Box::pin(prepare(connection)))
+            .connect_lazy_with(options);
+        let queue = WorkerUtils::new(pool.clone(), QUEUE_SCHEMA);
+        queue.migrate().await.map_err(|error| Error::Migrate(error.into()))?;
+        Ok(Self { pool })
+    }
+
+    /// The connections, for the queue's workers.
+    pub fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+}
+
+/// A commit must be durable whatever the server's default, and no lock may be held for ever.
+async fn prepare(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let settings = "
+        select set_config('synchronous_commit', 'on', false)
+        where current_setting('synchronous_commit') = 'off';
+        set statement_timeout = '30s';
+        set idle_in_transaction_session_timeout = '60s'";
+    sqlx::raw_sql(settings).execute(connection).await.map(drop)
+}
+
+async fn lock_study_of(connection: &mut PgConnection, series_id: i64) -> Result<i64> {
+    let sql = "
+        select id from ctscribe.studies
+        where id = (select study_id from ctscribe.series where id = $1)
+        for no key update";
+    Ok(sqlx::query_scalar(sql).bind(series_id).fetch_one(connection).await?)
+}
+
+/// Postgres cannot hold a NUL in text.
+fn text(value: &str) -> String {
+    value.replace('\0', "\u{FFFD}")
+}

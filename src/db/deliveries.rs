@@ -1,0 +1,81 @@
+//! Each object's way to each destination.
+
+use std::time::Duration;
+
+use super::jobs::{Deliver, queue};
+use super::{Db, Result, events, text};
+
+/// An object that a destination still lacks.
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Delivery {
+    id: i64,
+    /// The object's kind.
+    pub kind: String,
+    /// Where its bytes are.
+    pub spool_key: String,
+    /// The tries so far.
+    pub attempts: i32,
+    /// Those of them in which the destination refused the object itself.
+    pub refusals: i32,
+}
+
+/// How one try ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Attempt {
+    /// The destination has the object. The text is its answer.
+    Delivered(String),
+    /// It will be tried again.
+    Pending {
+        /// What went wrong.
+        error: String,
+        /// Whether the destination refused the object itself.
+        refused: bool,
+    },
+    /// It is given up, for this reason.
+    Failed(String),
+}
+
+impl Db {
+    /// What a job has to send, in the order of the report's objects.
+    pub async fn pending_deliveries(&self, job: &Deliver) -> Result<Vec<Delivery>> {
+        let sql = "
+            select id, kind, spool_key, attempts, refusals
+            from ctscribe.deliveries join ctscribe.objects using (report_id, kind)
+            where report_id = $1 and destination = $2 and state = 'pending' order by id";
+        let query = sqlx::query_as(sql).bind(job.report_id).bind(&job.destination);
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    /// Records one try of each delivery, and queues the job again if any is still pending.
+    pub async fn record_attempts(
+        &self,
+        job: &Deliver,
+        address: &str,
+        attempts: &[(Delivery, Attempt)],
+        retry_after: Duration,
+    ) -> Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        for (delivery, attempt) in attempts {
+            let (state, event, detail, refused) = match attempt {
+                Attempt::Delivered(answer) => ("delivered", "delivered", answer, false),
+                Attempt::Pending { error, refused } => {
+                    ("pending", "delivery-postponed", error, *refused)
+                }
+                Attempt::Failed(error) => ("failed", "delivery-failed", error, true),
+            };
+            let sql = "
+                update ctscribe.deliveries set
+                    state = $2, address = $3, last_error = case when $2 <> 'delivered' then $4 end,
+                    attempts = attempts + 1, refusals = refusals + $5::integer, last_attempt_at = now()
+                where id = $1 and state = 'pending'";
+            let query = sqlx::query(sql).bind(delivery.id).bind(state).bind(address);
+            query.bind(text(detail)).bind(refused).execute(&mut *transaction).await?;
+            let detail = format!("{} to {}: {detail}", delivery.kind, job.destination);
+            events::record(&mut *transaction, event, None, Some(job.report_id), &detail).await?;
+        }
+        if attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::Pending { .. })) {
+            queue(&mut transaction, job.clone(), retry_after).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}

@@ -1,0 +1,103 @@
+//! The jobs in graphile_worker's queue. Each names its subject and no more, so a job that runs
+//! twice, or late, acts on how things stand then.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Db, Result};
+
+/// A kind of job.
+pub trait Job: Serialize + Sync {
+    /// Its task identifier.
+    const NAME: &'static str;
+
+    /// Jobs of one lane run one at a time.
+    fn lane(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// Analyses a series as it stands.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Analyse {
+    pub series_id: i64,
+}
+
+/// Decides what can be decided of a study.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Settle {
+    pub study_id: i64,
+}
+
+/// Sends what one destination still lacks of a report.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Deliver {
+    pub report_id: Uuid,
+    pub destination: String,
+}
+
+impl Job for Analyse {
+    const NAME: &'static str = "analyse";
+}
+
+impl Job for Settle {
+    const NAME: &'static str = "settle";
+}
+
+impl Job for Deliver {
+    const NAME: &'static str = "deliver";
+
+    /// A destination that hangs then takes up one worker, and not all of them.
+    fn lane(&self) -> Option<&str> {
+        Some(&self.destination)
+    }
+}
+
+/// Queues a job. If the same job is waiting, that one is moved to the new time.
+pub(super) async fn queue<J: Job>(
+    connection: &mut PgConnection,
+    job: J,
+    after: Duration,
+) -> Result<()> {
+    let sql = "
+        select from graphile_worker.add_job(
+            $1, $2::json, queue_name => $3, job_key => $1 || $2::text,
+            run_at => now() + $4 * interval '1 second')";
+    let query = sqlx::query(sql).bind(J::NAME).bind(Json(&job)).bind(job.lane());
+    query.bind(after.as_secs_f64()).execute(connection).await?;
+    Ok(())
+}
+
+impl Db {
+    /// Queues all unfinished work for now. A restart is often the cure for what held it up.
+    pub async fn resume(&self) -> Result<()> {
+        let connection = &mut *self.pool.acquire().await?;
+        let sql = "select id, study_id from ctscribe.series where outcome is null order by id";
+        for (series_id, study_id) in sqlx::query_as(sql).fetch_all(&mut *connection).await? {
+            queue(connection, Analyse { series_id }, Duration::ZERO).await?;
+            queue(connection, Settle { study_id }, Duration::ZERO).await?;
+        }
+        let sql = "
+            select report_id, destination from ctscribe.deliveries where state = 'pending'
+            group by 1, 2 order by min(id)";
+        for (report_id, destination) in sqlx::query_as(sql).fetch_all(&mut *connection).await? {
+            queue(connection, Deliver { report_id, destination }, Duration::ZERO).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether every series has its outcome, and no delivery is pending.
+    pub async fn is_idle(&self) -> Result<bool> {
+        let sql = "
+            select not exists (select from ctscribe.series where outcome is null)
+                and not exists (select from ctscribe.deliveries where state = 'pending')";
+        Ok(sqlx::query_scalar(sql).fetch_one(&self.pool).await?)
+    }
+}

@@ -1,1 +1,0 @@
-//! Sends one object to one destination.

@@ -1,0 +1,178 @@
+//! The node's sink: an instance goes into the spool, then into the database, and only then is it
+//! acknowledged. A crash in between leaves a file that no row names, and the sender tries again.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{debug, warn};
+
+use super::{Incoming, Peer, Sink};
+use crate::causes::Causes;
+use crate::db::{self, Added, Arrival, Db, Instance, Transfer};
+use crate::dimse::{self, Status};
+use crate::outcome::Declined;
+use crate::series::{self, Identity};
+use crate::spool::{self, Spool};
+use crate::sr;
+
+/// How much of an instance is held in memory to find its UIDs. The rest streams through.
+const HEAD_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Network(#[from] dimse::Error),
+    #[error(transparent)]
+    Spool(#[from] spool::Error),
+    #[error(transparent)]
+    Database(#[from] db::Error),
+    #[error("{}", .0.detail)]
+    Unidentified(#[from] Declined),
+    #[error("its SOP Instance UID came before, with another image or patient")]
+    Conflict,
+}
+
+/// Files the instances of one association.
+#[derive(Debug)]
+pub struct Intake {
+    db: Db,
+    spool: Spool,
+    peer: Peer,
+    debounce: Duration,
+    open: Option<Open>,
+}
+
+/// The series that the peer is sending. Its study is held for as long as the lease is renewed.
+#[derive(Debug)]
+struct Open {
+    series_uid: String,
+    transfer: Transfer,
+    _renewal: AbortOnDropHandle<()>,
+}
+
+impl Sink for Intake {
+    async fn store(&mut self, incoming: &mut Incoming<'_>) -> Result<Status, dimse::Error> {
+        let (status, error) = match self.file(incoming).await {
+            Ok(()) => return Ok(Status::SUCCESS),
+            Err(Error::Network(error)) => return Err(error),
+            Err(error @ (Error::Spool(_) | Error::Database(_))) => {
+                (Status::OUT_OF_RESOURCES, error)
+            }
+            Err(error @ Error::Unidentified(_)) => (Status::CANNOT_UNDERSTAND, error),
+            Err(error @ Error::Conflict) => (Status::DUPLICATE_SOP_INSTANCE, error),
+        };
+        let detail = format!("status {status} to {}: {}", self.peer, Causes(&error));
+        warn!("refused an instance with {detail}");
+        if !matches!(error, Error::Database(_)) {
+            let known = self.open.as_ref().filter(|_| !matches!(error, Error::Unidentified(_)));
+            // The log has it, even if the database cannot take it.
+            self.db.note_refusal(known.map(|open| open.transfer), &detail).await.ok();
+        }
+        Ok(status)
+    }
+
+    async fn rest(&mut self) {
+        if let Some(Open { transfer, .. }) = self.open.take()
+            && let Err(error) = self.db.close_transfer(transfer, self.debounce).await
+        {
+            warn!(series = transfer.series_id, "the transfer is left to lapse: {}", Causes(&error));
+        }
+    }
+}
+
+impl Intake {
+    /// A series is analysed `debounce` after its transfer ends, unless another begins.
+    pub fn new(db: Db, spool: Spool, peer: Peer, debounce: Duration) -> Self {
+        Self { db, spool, peer, debounce, open: None }
+    }
+
+    async fn file(&mut self, incoming: &mut Incoming<'_>) -> Result<(), Error> {
+        let head = incoming.head(HEAD_BYTES).await?;
+        let identity = series::identify(&head)?;
+        if sr::is_ours(&identity.sop_instance_uid) {
+            debug!("ignored a report of our own from {}", self.peer);
+            return Ok(());
+        }
+        self.transfer(&identity).await?;
+
+        // Every copy gets a key of its own, so that nothing in the spool is ever replaced.
+        let Identity { series_uid, sop_instance_uid, .. } = &identity;
+        let key = format!("images/{series_uid}/{sop_instance_uid}-{:016x}.dcm", fastrand::u64(..));
+        let mut writer = self.spool.writer(&key);
+        let (mut piece, mut bytes) = (Some(head), 0);
+        while let Some(next) = piece {
+            bytes += next.len() as i64;
+            writer.write(next).await?;
+            piece = incoming.next().await?;
+        }
+        writer.finish().await?;
+
+        let instance = Instance { key, bytes };
+        loop {
+            let transfer = self.transfer(&identity).await?;
+            match self.db.add_instance(transfer, sop_instance_uid, &instance).await? {
+                Added::New => return Ok(()),
+                Added::Known { key } => {
+                    return self.merge(transfer, sop_instance_uid, &key, instance).await;
+                }
+                Added::Lapsed => self.open = None,
+            }
+        }
+    }
+
+    /// The open transfer of an instance's series. Moving on to another series ends the last one,
+    /// so a router that never hangs up holds only the study that it is sending.
+    async fn transfer(&mut self, identity: &Identity) -> Result<Transfer, db::Error> {
+        if let Some(open) = self.open.as_ref().filter(|it| it.series_uid == identity.series_uid) {
+            return Ok(open.transfer);
+        }
+        let arrival = Arrival {
+            study_uid: &identity.study_uid,
+            series_uid: &identity.series_uid,
+            patient_id: &identity.patient_id,
+            accession: &identity.accession,
+            ae_title: &self.peer.ae_title.to_string(),
+            address: &self.peer.address.to_string(),
+        };
+        // The next opens before the last closes, so that their study is held throughout.
+        let transfer = self.db.open_transfer(&arrival).await?;
+        self.rest().await;
+        let db = self.db.clone();
+        let renewal = tokio::spawn(async move { db.keep_open(transfer).await });
+        let series_uid = identity.series_uid.clone();
+        self.open = Some(Open { series_uid, transfer, _renewal: AbortOnDropHandle::new(renewal) });
+        Ok(transfer)
+    }
+
+    /// Deals with a second copy of an instance. The first stays, unless its file is lost.
+    async fn merge(
+        &self,
+        transfer: Transfer,
+        sop_instance_uid: &str,
+        first_key: &str,
+        second: Instance,
+    ) -> Result<(), Error> {
+        let first = match self.spool.get(first_key).await {
+            Err(spool::Error::Missing) => {
+                return Ok(self.db.replace_instance(transfer, sop_instance_uid, &second).await?);
+            }
+            first => first?,
+        };
+        let bytes = self.spool.get(&second.key).await?;
+        self.spool.delete(&second.key).await?;
+        if tokio::task::spawn_blocking(move || is_resend(&first, &bytes)).await.unwrap_or(false) {
+            return Ok(());
+        }
+        self.db.mark_conflict(transfer).await?;
+        Err(Error::Conflict)
+    }
+}
+
+/// Whether two files hold one object: byte for byte, or the same CT image of the same patient
+/// after a router changed its encoding or its other attributes.
+fn is_resend(first: &Bytes, second: &Bytes) -> bool {
+    let owner = |file| series::identify(file).map(|it| (it.patient_id, it.study_uid));
+    series::data_set(first) == series::data_set(second)
+        || owner(first) == owner(second) && series::same_image(first, second)
+}
