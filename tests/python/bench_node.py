@@ -1,0 +1,149 @@
+"""Times the node: receiving beside Orthanc, then the way from the last slice to PACS.
+
+Needs Linux, dcmtk, Orthanc and psql. `benchmark.py` runs it.
+"""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+# Without this, dcmtk leaves Nagle's algorithm on, and Orthanc then takes 40 ms or more an image.
+ENVIRONMENT = {**os.environ, "TCP_NODELAY": "1"}
+# Orthanc answers to any title.
+TITLE = "CTSCRIBE"
+
+
+@dataclass
+class Server:
+    port: int
+    pid: int
+    start_seconds: float
+
+
+def wait_for(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + 300
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(what)
+        time.sleep(0.01)
+
+
+@contextmanager
+def running(command: Callable[[int], list[str | Path]]) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def listens() -> bool:
+        if process.poll() is not None:
+            raise RuntimeError(f"{process.args!r} exited with {process.returncode}")
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    start = time.perf_counter()
+    with subprocess.Popen(command(port), env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_for(listens, "the server's start")
+            yield Server(port, process.pid, time.perf_counter() - start)
+        finally:
+            process.terminate()
+
+
+def orthanc(folder: Path) -> AbstractContextManager[Server]:
+    def command(port: int) -> list[str | Path]:
+        config = {
+            "DicomPort": port,
+            "DicomThreadsCount": 8,
+            "HttpServerEnabled": False,
+            "StorageDirectory": str(folder / "orthanc"),
+            "SyncStorageArea": True,
+        }
+        (folder / "orthanc.json").write_text(json.dumps(config))
+        return ["Orthanc", folder / "orthanc.json"]
+
+    return running(command)
+
+
+def node(binary: Path, folder: Path, *flags: str | Path) -> AbstractContextManager[Server]:
+    serve: list[str | Path] = [binary, "serve", "--data-dir", folder / "node", *flags]
+    return running(lambda port: [*serve, "--listen", f"127.0.0.1:{port}"])
+
+
+def push(server: Server, files: list[Path], senders: int) -> float:
+    """Seconds until every sender has had its share of the files acknowledged."""
+    command = ["storescu", "-aec", TITLE, "127.0.0.1", str(server.port)]
+    os.sync()
+    start = time.perf_counter()
+    processes = [subprocess.Popen([*command, *files[n::senders]], env=ENVIRONMENT) for n in range(senders)]
+    if any([process.wait() for process in processes]):
+        raise RuntimeError("storescu failed")
+    return time.perf_counter() - start
+
+
+def files_of(series: Path) -> list[Path]:
+    return sorted(series.glob("*.dcm"))
+
+
+def compare_receiving(binary: Path, series: list[Path], runs: int) -> None:
+    print("\n| Receiving, s | Senders | Orthanc | ctscribe | Times faster |\n|---|---|---|---|---|")
+    servers: list[Callable[[Path], AbstractContextManager[Server]]] = [orthanc, lambda at: node(binary, at)]
+    for folder in series:
+        for senders in (1, 8):
+            seconds: list[list[float]] = [[], []]
+            for _ in range(runs):
+                for start, times in zip(servers, seconds, strict=True):
+                    with tempfile.TemporaryDirectory() as scratch, start(Path(scratch)) as server:
+                        times.append(push(server, files_of(folder), senders))
+            theirs, ours = map(min, seconds)
+            print(f"| {folder.name} | {senders} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} |", flush=True)
+
+
+def gigabytes(pid: int | str, file: str, field: str) -> float:
+    kilobytes = re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
+    return int(kilobytes[0]) * 1024 / 1e9
+
+
+def time_to_pacs(binary: Path, bundle: Path, series: Path, scratch: Path) -> str:
+    def query(sql: str) -> str:
+        return subprocess.check_output(["psql", url, "-XAtc", sql], text=True).strip()
+
+    with node(binary, scratch):
+        pass  # the cluster is made on the first start
+    with (
+        orthanc(scratch) as pacs,
+        node(binary, scratch, "--model", bundle, "--pacs", f"PACS@127.0.0.1:{pacs.port}") as server,
+    ):
+        url = subprocess.check_output([binary, "db", "url", "--data-dir", scratch / "node"], text=True).strip()
+        push(server, files_of(series), 1)
+        time.sleep(10)  # the quiet time; asking sooner would only disturb the analysis
+        latency = (
+            "select extract(epoch from delivered_at - last_received_at) "
+            "from audit.deliveries join audit.series using (series_uid) where kind = 'narrative'"
+        )
+        wait_for(lambda: query(latency), f"the report of {series.name}")
+        postmaster = (scratch / "node/postgres/data/postmaster.pid").read_text().split()[0]
+        backends = query("select pid from pg_stat_activity where pid <> pg_backend_pid()").split()
+        figures = [
+            server.start_seconds,
+            float(query("select seconds ->> 'total' from audit.reports")),
+            float(query(latency)),
+            gigabytes(server.pid, "status", "VmHWM"),
+            sum(gigabytes(pid, "smaps_rollup", "Pss") for pid in [postmaster, *backends]),
+        ]
+    return " | ".join(f"{figure:.2f}" for figure in figures)
+
+
+def run(binary: Path, bundle: Path, series: list[Path], runs: int) -> None:
+    compare_receiving(binary, series, runs)
+    print("\n| The node | Warm start, s | Analysis, s | Last slice to PACS, s | Peak, GB | Postgres, GB |")
+    print("|---|---|---|---|---|---|")
+    for folder in series:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(f"| {folder.name} | {time_to_pacs(binary, bundle, folder, Path(scratch))} |", flush=True)
