@@ -154,14 +154,11 @@ fn late_images_and_a_better_series_each_supersede_the_report() {
 
     let objects = pacs.await_objects(3);
     let predecessor = |file: &[u8]| {
-        let path = (
-            tags::PREDECESSOR_DOCUMENTS_SEQUENCE,
-            tags::REFERENCED_SERIES_SEQUENCE,
-            tags::REFERENCED_SOP_SEQUENCE,
-            tags::REFERENCED_SOP_INSTANCE_UID,
-        );
         let object = DefaultDicomObject::from_reader(&file[128..]).unwrap();
-        Some(object.value_at(path).ok()?.to_str().unwrap().into_owned())
+        let document = &object.get(tags::PREDECESSOR_DOCUMENTS_SEQUENCE)?.items().unwrap()[0];
+        let (series, instance) = (tags::REFERENCED_SERIES_SEQUENCE, tags::REFERENCED_SOP_SEQUENCE);
+        let uid = document.value_at((series, instance, tags::REFERENCED_SOP_INSTANCE_UID));
+        Some(uid.unwrap().to_str().unwrap().into_owned())
     };
     let named: Vec<_> = objects.iter().map(|it| predecessor(&it.file)).collect();
     assert_eq!(named, [None, Some(objects[0].uid.clone()), Some(objects[1].uid.clone())]);
