@@ -9,12 +9,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import jpeg_ls
+import jpeg_ls  # type: ignore  # it has no types, and only this script needs it
 import numpy as np
 import torch
-from ctagrg import Sizes, model_input
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
+
+from ctagrg import Sizes, model_input
 
 FOLDER = Path(__file__).parent.parent / "fixtures" / "images"
 SPACING_MM = (2.5, 0.8, 0.9)
@@ -33,13 +34,14 @@ def scan() -> np.ndarray:
 
 def item(**attributes: object) -> list[Dataset]:
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return [dataset]
 
 
 def image(storage: str) -> Dataset:
     bits, signed, intercept = STORAGE[storage]
-    stored = (scan().astype(int) - intercept).astype("<i2" if signed else "<u2")
+    stored: np.ndarray = (scan().astype(int) - intercept).astype("<i2" if signed else "<u2")
     shared = item(
         PixelMeasuresSequence=item(PixelSpacing=list(SPACING_MM[1:]), SliceThickness=SPACING_MM[0]),
         PlaneOrientationSequence=item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0]),
@@ -71,14 +73,14 @@ def by_tool(name: str, storage: str, command: str) -> None:
     subprocess.run([*command.split(), path, path], check=True)
 
 
-def by_encoder(name: str, storage: str, syntax: str, encode: Callable[[np.ndarray], bytes]) -> None:
+def by_encoder(name: str, storage: str, syntax: uid.UID, encode: Callable[[np.ndarray], bytes]) -> None:
     dataset = image(storage)
     dataset.PixelData = encapsulate([bytes(encode(frame)) for frame in dataset.pixel_array])
     dataset["PixelData"].VR, dataset.file_meta.TransferSyntaxUID = "OB", syntax
     save(dataset, name)
 
 
-def by_pydicom(name: str, storage: str, syntax: str) -> None:
+def by_pydicom(name: str, storage: str, syntax: uid.UID) -> None:
     dataset = image(storage)
     dataset.compress(syntax, generate_instance_uid=False)
     save(dataset, name)
@@ -108,7 +110,7 @@ def restarted(frame: np.ndarray, encode: Callable[[np.ndarray], bytes], interval
 
 def plain_jpeg(frame: np.ndarray) -> bytes:
     """Lossless JPEG with predictor 1 and codes of five bits, since no tool writes restart markers."""
-    samples = frame.astype(int)
+    samples: np.ndarray = frame.astype(int)
     predictions = np.hstack([np.vstack([[1 << 15], samples[:-1, :1]]), samples[:, :-1]])
     bits = ""
     for difference in ((samples - predictions + 32768) % 65536 - 32768).ravel().tolist():
