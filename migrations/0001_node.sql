@@ -1,5 +1,4 @@
 -- The tables are the node's own and may change. The views in `audit` are the promise.
-create schema ctscribe;
 create schema audit;
 
 -- Two patients under one Study Instance UID are two studies, as they are in a PACS.

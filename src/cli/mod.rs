@@ -15,6 +15,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use crate::causes::Causes;
+
 /// A DICOM node that drafts chest CT reports
 #[derive(Parser)]
 #[command(name = "ctscribe", version)]
@@ -57,7 +59,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", Causes(error.as_ref()));
             ExitCode::FAILURE
         }
     }

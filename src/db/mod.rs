@@ -64,7 +64,11 @@ impl Db {
         let first = sqlx::ConnectOptions::connect(&options);
         let mut first =
             tokio::time::timeout(ACQUIRE_TIMEOUT, first).await?.map_err(Error::Connect)?;
-        sqlx::migrate!().run(&mut first).await.map_err(|error| Error::Migrate(error.into()))?;
+        let mut migrator = sqlx::migrate!();
+        // Left to the search path, the table would move once a schema has the role's name.
+        migrator.create_schema("ctscribe");
+        migrator.dangerous_set_table_name("ctscribe.migrations");
+        migrator.run(&mut first).await.map_err(|error| Error::Migrate(error.into()))?;
         sqlx::Connection::close(first).await?;
 
         let pool = PgPoolOptions::new()

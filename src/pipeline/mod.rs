@@ -56,8 +56,9 @@ macro_rules! handle {
             async fn run(self, context: WorkerContext) -> impl IntoTaskHandlerResult {
                 let pipeline: &Arc<Pipeline> = context.get_ext().expect("every worker has it");
                 pipeline.$method(&self).await.map_err(|error| {
-                    warn!("{self:?} failed, and will be tried again: {error:#}");
-                    format!("{error:#}")
+                    let error = Causes(error.as_ref()).to_string();
+                    warn!("{self:?} failed, and will be tried again: {error}");
+                    error
                 })
             }
         }
