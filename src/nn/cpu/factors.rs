@@ -5,6 +5,7 @@ use super::lanes::{Lanes, unrolled};
 use super::matrix::Matrix;
 use super::tile::Rows;
 
+/// For a matrix whose blocks each lie within one run.
 #[derive(Default)]
 pub struct Factors {
     lines: Vec<Lanes>,

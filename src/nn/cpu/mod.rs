@@ -1,8 +1,9 @@
 //! Vector kernels behind the fused operations, as an extension of burn's CPU backend.
 //!
-//! Tensors stay f32. Only the two factors of each product are rounded, and only on request.
+//! Tensors stay f32. In the integer formats, only the two factors of each product are rounded.
 
 #![expect(unsafe_code, reason = "vector instructions are chosen at run time")]
+#![expect(clippy::redundant_closure, reason = "only a closure can force a callback to be inlined")]
 
 mod conv;
 mod decode;

@@ -100,6 +100,7 @@ impl Job<'_> {
         let tiles = sums.len().div_ceil(TILE_ROWS);
         let (fewest, longer) = (sums.len() / tiles, sums.len() % tiles);
         let passes = tiles * size_of::<Sums>() / size_of::<[V; WIDTH]>();
+        // The tiles share out the next block, which is one step of units longer than its weights.
         let mut ahead = Ahead {
             address: self.block.steps.as_ptr_range().end.cast(),
             stride: (size_of::<Step>() + 8).div_ceil(passes).min(2 * CACHE_LINE),
@@ -211,17 +212,18 @@ impl Register for [f32; 4] {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
+    use std::convert::identity;
 
     use bytemuck::cast;
 
     use super::{Job, Pod, Register, Sums, Zeroable};
 
-    macro_rules! kernel {
+    /// A kernel for each format that one kind of register can multiply.
+    macro_rules! kernels {
         (
-            $kernel:ident, $features:literal, [$register:ty; $width:literal], $splat:ident,
-            |$total:ident, $a:ident, $b:ident| $add_products:expr,
-            |$sum:ident, $sums:ident, $units:tt, $unit:tt| $scale_onto:expr
-        ) => {
+            [$register:ty; $width:literal], $splat:ident, $mul:ident, $mul_add:ident;
+            $($kernel:ident, $features:literal, $to_f32:ident, $add_products:ident;)*
+        ) => {$(
             #[target_feature(enable = $features)]
             pub unsafe fn $kernel(job: &Job, sums: &mut [Sums]) {
                 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -232,53 +234,56 @@ mod x86 {
                     #[inline(always)]
                     unsafe fn splat(word: u32) -> Self {
                         // SAFETY: the caller has the instruction set.
-                        cast(unsafe { $splat(word as i32) })
+                        Self(unsafe { $splat(f32::from_bits(word)) })
                     }
 
                     #[inline(always)]
                     unsafe fn add_products(self, a: Self, b: Self) -> Self {
-                        let ($total, $a, $b) = (cast(self), cast(a), cast(b));
                         // SAFETY: as above.
-                        cast(unsafe { $add_products })
+                        cast(unsafe { $add_products(cast(self), cast(a), cast(b)) })
                     }
 
                     #[inline(always)]
-                    unsafe fn scale_onto(self, sums: Self, units: Self, unit: Self) -> Self {
-                        let ($sum, $sums, $units, $unit) = (cast(self), sums.0, units.0, unit.0);
+                    unsafe fn scale_onto(self, sums: Self, a: Self, b: Self) -> Self {
                         // SAFETY: as above.
-                        Self(unsafe { $scale_onto })
+                        Self(unsafe { $mul_add($to_f32(cast(self)), $mul(a.0, b.0), sums.0) })
                     }
                 }
 
                 // SAFETY: this function has the instruction set.
                 unsafe { job.run::<Words, $width>(sums) }
             }
-        };
+        )*};
     }
 
-    kernel! {
-        avx512_f32, "avx512f", [__m512; 4], _mm512_set1_epi32,
-        |total, a, b| _mm512_fmadd_ps(a, b, total),
-        |total, sums, _, _| _mm512_add_ps(total, sums)
+    kernels! {
+        [__m512; 4], _mm512_set1_ps, _mm512_mul_ps, _mm512_fmadd_ps;
+        avx512_f32, "avx512f", identity, add_wide_products;
+        avx512_int16, "avx512f,avx512vnni", _mm512_cvtepi32_ps, _mm512_dpwssd_epi32;
+        avx512_int8, "avx512f,avx512vnni", _mm512_cvtepi32_ps, _mm512_dpbusd_epi32;
     }
-    kernel! {
-        avx512_int16, "avx512f,avx512vnni", [__m512; 4], _mm512_set1_epi32,
-        |total, a, b| _mm512_dpwssd_epi32(total, a, b),
-        |total, sums, a, b| _mm512_fmadd_ps(_mm512_cvtepi32_ps(total), _mm512_mul_ps(a, b), sums)
+
+    kernels! {
+        [__m256; 2], _mm256_set1_ps, _mm256_mul_ps, _mm256_fmadd_ps;
+        avx2_f32, "avx2,fma", identity, add_narrow_products;
+        avx2_int16, "avx2,fma", _mm256_cvtepi32_ps, add_narrow_pairs;
     }
-    kernel! {
-        avx512_int8, "avx512f,avx512vnni", [__m512; 4], _mm512_set1_epi32,
-        |total, a, b| _mm512_dpbusd_epi32(total, a, b),
-        |total, sums, a, b| _mm512_fmadd_ps(_mm512_cvtepi32_ps(total), _mm512_mul_ps(a, b), sums)
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn add_wide_products(total: __m512, a: __m512, b: __m512) -> __m512 {
+        _mm512_fmadd_ps(a, b, total)
     }
-    kernel! {
-        avx2_f32, "avx2,fma", [__m256; 2], _mm256_set1_epi32,
-        |total, a, b| _mm256_fmadd_ps(a, b, total),
-        |total, sums, _, _| _mm256_add_ps(total, sums)
+
+    #[inline]
+    #[target_feature(enable = "fma")]
+    fn add_narrow_products(total: __m256, a: __m256, b: __m256) -> __m256 {
+        _mm256_fmadd_ps(a, b, total)
     }
-    kernel! {
-        avx2_int16, "avx2,fma", [__m256; 2], _mm256_set1_epi32,
-        |total, a, b| _mm256_add_epi32(total, _mm256_madd_epi16(a, b)),
-        |total, sums, a, b| _mm256_fmadd_ps(_mm256_cvtepi32_ps(total), _mm256_mul_ps(a, b), sums)
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn add_narrow_pairs(total: __m256i, a: __m256i, b: __m256i) -> __m256i {
+        _mm256_add_epi32(total, _mm256_madd_epi16(a, b))
     }
 }
