@@ -66,7 +66,12 @@ def full(out: Path) -> CtAgrg:
 
 
 def offline(out: Path) -> CtAgrg:
-    return with_noise(noise_language_model(out, 50_256, n_embd=1024, n_head=16, n_layer=24), Sizes())
+    model = with_noise(noise_language_model(out, 50_256, n_embd=1024, n_head=16, n_layer=24), Sizes())
+    # PyTorch's own noise would fade in the trunk, and the scores would hide a mistake there.
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+    return model
 
 
 def small(out: Path) -> CtAgrg:
