@@ -17,20 +17,33 @@ const GAS_HU: f64 = -945.0;
 /// Severe emphysema is darker still, but then the lung is large.
 const LARGE_CORE_ML: f64 = 700.0;
 const LARGE_GAS_HU: f64 = -975.0;
+/// Scatter can lift gas up to this, so a darker core must also show vessels.
+const LIFTED_GAS_HU: f64 = -910.0;
+/// A cell with a small vessel in it is this much brighter than its core.
+const VESSEL_HU: f64 = 150.0;
+const MIN_VESSEL_SHARE: f64 = 0.0002;
+/// Folds of bowel can pass for vessels, so a dark core counts this much in the choice of the largest.
+const DARK_WEIGHT: f64 = 0.2;
 /// A smaller core goes to whatever its air touches.
 const MIN_CORE_ML: f64 = 5.0;
 /// This much gas is no bulla, but a pneumothorax, a hernia or the like.
 const MAX_BULLA_ML: f64 = 200.0;
-/// Level with the gut, a core needs this share of the largest to be lung by itself.
-const MIN_LOW_SHARE: f64 = 0.05;
+/// Level with the gut, or far from the largest core, another needs this share of it to be lung by itself.
+const MIN_DOUBTFUL_SHARE: f64 = 0.05;
 /// A core that hugs the midline (by this share of its reach) is the other lung's, or an airway.
 const MIN_LATERAL_SHARE: f64 = 0.35;
 /// How far above the largest core another may lie: one apex can be aerated and the other not.
 const ABOVE_MM: f64 = 100.0;
+/// Consolidation can part a lung. Further up, or below, a core must be this close to the largest
+/// in density, which stool and the cells of the skull are not.
+const LIKE_HU: f64 = 75.0;
+/// No lung is taller.
+const MAX_HEIGHT_MM: f64 = 400.0;
 
 struct Core {
     part: Part,
     ml: f64,
+    mean_hu: f64,
     holds_tissue: bool,
     layers: Range<usize>,
     middle_layer: f64,
@@ -40,9 +53,14 @@ impl Core {
     fn new(cells: &Cells, part: Part) -> Self {
         let ml = cells.ml(part.size);
         let gas_hu = if ml >= LARGE_CORE_ML { LARGE_GAS_HU } else { GAS_HU };
+        let mean_hu = part.mean(|cell| cells.hu[cell].into());
+        let vessels =
+            || part.mean(|cell| f64::from(f64::from(cells.hu[cell]) > mean_hu + VESSEL_HU));
         Self {
             ml,
-            holds_tissue: part.mean(|cell| cells.hu[cell].into()) > gas_hu,
+            mean_hu,
+            holds_tissue: mean_hu > LIFTED_GAS_HU
+                || (mean_hu > gas_hu && vessels() >= MIN_VESSEL_SHARE),
             layers: part.span(cells.per_layer()),
             middle_layer: part.mean(|cell| (cell / cells.per_layer()) as f64),
             part,
@@ -53,12 +71,33 @@ impl Core {
     fn is_level_with_gut(&self, lung: &Self) -> bool {
         self.middle_layer < lung.layers.start as f64 + lung.layers.len() as f64 / 3.0
     }
+
+    fn shares_chest_with(&self, lung: &Self, layer_mm: f64) -> bool {
+        let near = lung.layers.start as f64..lung.layers.end as f64 + ABOVE_MM / layer_mm;
+        let both = self.layers.start.min(lung.layers.start)..self.layers.end.max(lung.layers.end);
+        near.contains(&self.middle_layer)
+            || self.layers.contains(&(lung.middle_layer as usize))
+            || (self.ml >= MIN_DOUBTFUL_SHARE * lung.ml
+                && self.mean_hu > LIFTED_GAS_HU
+                && (self.mean_hu - lung.mean_hu).abs() <= LIKE_HU
+                && both.len() as f64 * layer_mm <= MAX_HEIGHT_MM)
+    }
+}
+
+/// The largest core that is surely lung. The others are judged against it.
+fn largest_lung<'a>(cores: impl IntoIterator<Item = &'a Core>) -> Option<&'a Core> {
+    let weight =
+        |core: &Core| core.ml * if core.mean_hu > LIFTED_GAS_HU { 1.0 } else { DARK_WEIGHT };
+    cores
+        .into_iter()
+        .filter(|core| core.holds_tissue)
+        .max_by(|a, b| weight(a).total_cmp(&weight(b)))
 }
 
 /// Turns the `Air` in the stomach and the colon into `Gas`, before it can be joined to a lung.
 pub fn mark_gut(cells: &Cells, regions: &mut [Region]) {
     let cores = cores(cells, &eroded(cells, regions, DIAPHRAGM_HU));
-    let Some(main) = cores.iter().max_by_key(|core| core.part.size) else { return };
+    let Some(main) = largest_lung(&cores) else { return };
     for core in &cores {
         if !core.holds_tissue && core.ml >= MIN_CORE_ML && core.is_level_with_gut(main) {
             core.part.fill(regions, Region::Gas);
@@ -80,9 +119,7 @@ pub fn mark_lungs(cells: &Cells, midline: &Midline, regions: &mut [Region]) {
     }
     let (right, left) = rayon::join(|| cores(cells, &right), || cores(cells, &left));
 
-    let with_tissue = right.iter().chain(&left).filter(|core| core.holds_tissue);
-    let Some(main) = with_tissue.max_by_key(|core| core.part.size) else { return };
-    let chest = main.layers.start as f64..main.layers.end as f64 + ABOVE_MM / cells.size_mm[0];
+    let Some(main) = largest_lung(right.iter().chain(&left)) else { return };
     let min_lateral_mm = MIN_LATERAL_SHARE * midline.reach as f64 * cells.size_mm[2];
     for (cores, side) in [(&right, Region::RightLung), (&left, Region::LeftLung)] {
         for core in cores {
@@ -92,8 +129,8 @@ pub fn mark_lungs(cells: &Cells, midline: &Midline, regions: &mut [Region]) {
                     core.part.fill(regions, Region::Gas);
                 }
             } else if core.ml >= MIN_CORE_ML
-                && (!low || core.ml >= MIN_LOW_SHARE * main.ml)
-                && chest.contains(&core.middle_layer)
+                && (!low || core.ml >= MIN_DOUBTFUL_SHARE * main.ml)
+                && core.shares_chest_with(main, cells.size_mm[0])
                 && core.part.mean(|cell| midline.distance_mm(cells, cell)) >= min_lateral_mm
             {
                 core.part.fill(regions, side);

@@ -3,92 +3,102 @@
 use itertools::Itertools;
 
 use super::cells::Cells;
+use super::edge;
 use super::region::{AERATED_HU, Region};
-
 use crate::outcome::{Declined, Reason};
 
-/// Less than this is not taken for lung at all.
-const MIN_TRACE_ML: f64 = 30.0;
-/// Whole lungs hold at least this much, from infancy on.
-const MIN_WHOLE_ML: f64 = 150.0;
+/// The air spaces of a head can pass for lung, but hold less than this.
+const MIN_LUNG_ML: f64 = 150.0;
 /// The lung in an end slice, against the largest slice. Whole chests have up to 3%, cut ones 15% or more.
 const MAX_END_SHARE: f64 = 0.08;
-/// The lung surface that may lie on the edge of the field of view, against the largest slice.
-const MAX_EDGE_SHARE: f64 = 0.7;
+/// The lung that may seem to lie beyond the field of view, against the lung within it. The estimate
+/// errs high: at this limit, a real chest has lost about 2%.
+const MAX_LOST_SHARE: f64 = 0.1;
+/// Lungs fill at least this much of the body's section, unless they are diseased.
+const MIN_SECTION_SHARE: f64 = 0.15;
+/// The least height of a trachea. Loops of bowel seldom run straight for so long.
+const MIN_TRACHEA_MM: f64 = 40.0;
 /// The width of the body in view, against the depth of the lungs.
-const MIN_WIDTH_PER_DEPTH: f64 = 1.2;
+const MIN_WIDTH_PER_DEPTH: f64 = 1.1;
 
-/// Where the aerated lung lies, and where it runs out of view.
-struct Extent {
-    /// Cells in each layer.
-    areas: Vec<usize>,
-    /// Cells with no image below them, and with none above.
+/// The aerated lung in one layer, in cells.
+#[derive(Default)]
+struct Section {
+    area: usize,
+    /// With no image below, and with none above.
     ends: [usize; 2],
-    /// The surface on the edge of the field of view.
-    edge_cm2: f64,
-    /// Cells that touch the room's air: a part of the lung so exposed that it was taken for that.
+    /// Next to the room's air: a part of the lung so exposed that it was taken for that.
     exposed: usize,
 }
 
-impl Extent {
-    fn of(cells: &Cells, regions: &[Region]) -> Self {
-        let mut extent =
-            Self { areas: vec![0; cells.shape[0]], ends: [0; 2], edge_cm2: 0.0, exposed: 0 };
-        for cell in (0..regions.len())
-            .filter(|&cell| regions[cell].is_lung() && cells.hu[cell] < AERATED_HU)
-        {
-            extent.areas[cell / cells.per_layer()] += 1;
-            let around = cells
-                .neighbours(cell)
-                .map(|pair| pair.map(|next| next.map_or(Region::Unseen, |next| regions[next])));
-            for (end, next) in extent.ends.iter_mut().zip(around[0]) {
-                *end += usize::from(next == Region::Unseen);
-            }
-            extent.exposed += usize::from(around[0].contains(&Region::Room));
-            if let Some(axis) =
-                [2, 1].into_iter().find(|&axis| around[axis].contains(&Region::Unseen))
-            {
-                extent.edge_cm2 += cells.face_cm2(axis);
+impl Section {
+    fn of(cells: &Cells, regions: &[Region], layer: usize) -> Self {
+        let (mut section, stride) = (Self::default(), cells.per_layer());
+        for cell in layer * stride..(layer + 1) * stride {
+            if regions[cell].is_lung() && cells.hu[cell] < AERATED_HU {
+                let around = [cell.wrapping_sub(stride), cell + stride]
+                    .map(|next| regions.get(next).copied().unwrap_or(Region::Unseen));
+                section.area += 1;
+                section.exposed += usize::from(around.contains(&Region::Room));
+                for (end, next) in section.ends.iter_mut().zip(around) {
+                    *end += usize::from(next == Region::Unseen);
+                }
             }
         }
-        extent
+        section
     }
 }
 
 /// Declines unless the lungs are there and whole.
 pub fn check(cells: &Cells, regions: &[Region]) -> Result<(), Declined> {
-    let Extent { areas, ends, edge_cm2, exposed } = Extent::of(cells, regions);
-    let ml = cells.ml(areas.iter().sum());
-    let no_lungs =
-        || Reason::NotChest.because(format!("the pixels show {ml:.0} ml of aerated lung"));
-    if ml < MIN_TRACE_ML {
-        return Err(no_lungs());
+    let sections = (0..cells.shape[0]).map(|z| Section::of(cells, regions, z)).collect_vec();
+    let total = |count: &dyn Fn(&Section) -> usize| sections.iter().map(count).sum::<usize>();
+    let ml = cells.ml(total(&|section| section.area));
+    if ml < MIN_LUNG_ML {
+        return Err(Reason::NotChest.because(format!("the pixels show {ml:.0} ml of aerated lung")));
     }
-    let widest = areas.iter().position_max().unwrap_or(0);
-    let largest = areas[widest] as f64;
-    if edge_cm2 > MAX_EDGE_SHARE * largest * cells.face_cm2(0)
-        || exposed as f64 > MAX_END_SHARE * largest
+    let widest = sections.iter().position_max_by_key(|section| section.area).unwrap_or(0);
+    let largest = sections[widest].area as f64;
+
+    for (index, end) in ["lower", "upper"].into_iter().enumerate() {
+        let share = total(&|section| section.ends[index]) as f64 / largest;
+        if share > MAX_END_SHARE {
+            return Err(Reason::ChestIncomplete.because(format!(
+                "the scan's {end} end cuts the lungs at {:.0}% of their largest area",
+                100.0 * share
+            )));
+        }
+    }
+    if total(&|section| section.exposed) as f64 > MAX_END_SHARE * largest
+        || edge::lost_ml(cells, regions) > MAX_LOST_SHARE * ml
     {
         return Err(Reason::ChestIncomplete.because("the field of view cuts the lungs"));
     }
-    for (area, end) in ends.into_iter().zip(["lower", "upper"]) {
-        let share = area as f64 / largest;
-        if share > MAX_END_SHARE {
-            let detail = format!(
-                "the scan's {end} end cuts the lungs at {:.0}% of their largest area",
-                100.0 * share
-            );
-            return Err(Reason::ChestIncomplete.because(detail));
-        }
+
+    let upwards = &regions[widest * cells.per_layer()..];
+    let layer = &upwards[..cells.per_layer()];
+    if largest < MIN_SECTION_SHARE * body_cells(layer) as f64 && !has_trachea(cells, upwards) {
+        return Err(Reason::NotChest.because("the body holds little air, and no trachea above it"));
     }
-    if ml < MIN_WHOLE_ML {
-        return Err(no_lungs());
-    }
-    if !shows_both_sides(cells, &regions[widest * cells.per_layer()..][..cells.per_layer()]) {
-        return Err(Reason::ChestIncomplete
-            .because("the image is too narrow to hold both sides of the chest"));
+    if !shows_both_sides(cells, layer) {
+        return Err(Reason::ChestIncomplete.because(
+            "the chest in view is too narrow for two lungs: one side is cut off, or the patient \
+             does not lie as the header says",
+        ));
     }
     Ok(())
+}
+
+fn body_cells(regions: &[Region]) -> usize {
+    let outside = |region| matches!(region, Region::Unseen | Region::Room | Region::Fringe);
+    regions.iter().filter(|&&region| !outside(region)).count()
+}
+
+fn has_trachea(cells: &Cells, regions: &[Region]) -> bool {
+    let layers = regions.chunks(cells.per_layer()).map(|layer| layer.contains(&Region::Airway));
+    layers
+        .dedup_with_count()
+        .any(|(count, airway)| airway && count as f64 * cells.size_mm[0] >= MIN_TRACHEA_MM)
 }
 
 /// A lung may be absent or airless, but only an image of its place can tell. An image of one half
@@ -96,9 +106,7 @@ pub fn check(cells: &Cells, regions: &[Region]) -> Result<(), Declined> {
 fn shows_both_sides(cells: &Cells, layer: &[Region]) -> bool {
     let with_lung =
         layer.chunks(cells.shape[2]).filter(|row| row.iter().any(|region| region.is_lung()));
-    let in_body =
-        |region: &&Region| !matches!(region, Region::Unseen | Region::Room | Region::Fringe);
-    let widths: Vec<_> = with_lung.map(|row| row.iter().filter(in_body).count()).collect();
+    let widths = with_lung.map(body_cells).collect_vec();
     let depth_mm = widths.len() as f64 * cells.size_mm[1];
     widths
         .into_iter()

@@ -8,6 +8,7 @@ mod body;
 mod cells;
 mod cores;
 mod coverage;
+mod edge;
 mod flood;
 mod mask;
 mod measure;
