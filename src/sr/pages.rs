@@ -13,7 +13,7 @@ const PAGE_WIDTH: f32 = 595.0;
 const PAGE_HEIGHT: f32 = 842.0;
 const MARGIN: f32 = 56.0;
 const TEXT_WIDTH: f32 = PAGE_WIDTH - 2.0 * MARGIN;
-const LINE_HEIGHT_EM: f32 = 1.35;
+const LINE_HEIGHT_EM: f32 = 1.25;
 
 const REGULAR: Name = Name(b"Helvetica");
 const BOLD: Name = Name(b"Helvetica-Bold");

@@ -9,10 +9,10 @@ use super::canvas::{Canvas, VIEWS_CAPTION};
 use super::data_set::DataSet;
 use super::pages::{self, Pages, Style};
 use super::{Document, Error, codes, header};
-use crate::report::{Heading, TITLE, View};
+use crate::report::{Narrative, TITLE, View};
 
 const TITLE_STYLE: Style = Style { bold: true, size_pt: 16.0, space_before_pt: 0.0 };
-const HEADING: Style = Style { bold: true, size_pt: 11.5, space_before_pt: 10.0 };
+const HEADING: Style = Style { bold: true, size_pt: 11.5, space_before_pt: 8.0 };
 const IMPRESSION: Style = Style { bold: false, size_pt: 11.5, space_before_pt: 2.0 };
 const BODY: Style = Style { bold: false, size_pt: 10.0, space_before_pt: 2.0 };
 const SMALL: Style = Style { bold: false, size_pt: 8.0, space_before_pt: 2.0 };
@@ -49,14 +49,20 @@ fn render(document: &Document) -> std::io::Result<Vec<u8>> {
     let mut pages = Pages::new(head(document));
     // Text that lies outside the source's own character set was decoded by guessing.
     let can_show = |text: &str| pages::can_show(text) && document.charset.can_encode(text);
-    let mut sections = document.narrative(can_show).into_sections();
-    sections.sort_by_key(|&(heading, _)| {
-        (heading != Heading::Impressions, heading != Heading::Findings)
-    });
-    for (heading, lines) in sections {
+    let Narrative { indication, procedure, mut findings, not_flagged, measurements, impression } =
+        document.narrative(can_show);
+    findings.extend(not_flagged);
+    // No template binds a page, so it has a radiologist's headings, and the conclusion first.
+    let sections = [
+        ("Impression", IMPRESSION, impression),
+        ("Findings", BODY, findings),
+        ("Measurements", BODY, measurements),
+        ("Indication", BODY, Vec::from_iter(indication)),
+        ("Technique", BODY, procedure),
+    ];
+    for (heading, style, lines) in sections.into_iter().filter(|(.., lines)| !lines.is_empty()) {
         pages.keep_together(SECTION_START_PT);
-        pages.paragraph(HEADING, heading.name());
-        let style = if heading == Heading::Impressions { IMPRESSION } else { BODY };
+        pages.paragraph(HEADING, heading);
         lines.iter().for_each(|line| pages.paragraph(style, line));
     }
     let size = [2 * View::COLUMNS + GAP_PIXELS, View::ROWS];

@@ -8,7 +8,7 @@ use super::canvas::{Canvas, Font, VIEWS_CAPTION};
 use super::data_set::DataSet;
 use super::wrap::wrap;
 use super::{Document, header};
-use crate::report::{Heading, Narrative, TITLE, View};
+use crate::report::{Narrative, TITLE, View};
 
 const COLUMNS: usize = 1024;
 const MARGIN: usize = 16;
@@ -60,11 +60,13 @@ pub(super) fn modules(document: &Document) -> DataSet {
 fn lay_out(narrative: &Narrative) -> (Vec<(usize, Font, &str)>, usize) {
     let mut lines = vec![(MARGIN, TITLE_FONT, TITLE)];
     let mut top = MARGIN + TITLE_FONT.height();
+    // The figures of a measurement stand together, on a line under its name.
+    let measurements = narrative.measurements.iter().flat_map(|line| line.split_inclusive(": "));
     for (heading, font, paragraphs) in [
-        (Some(Heading::Impressions.name()), IMPRESSION, narrative.impression.as_slice()),
-        (None, SMALL, narrative.not_flagged.as_slice()),
-        (Some("Measurements"), BODY, &narrative.measurements),
-        (Some("Procedure"), SMALL, &narrative.procedure),
+        (Some("Impression"), IMPRESSION, narrative.impression.iter().map(String::as_str).collect()),
+        (None, SMALL, Vec::from_iter(narrative.not_flagged.as_deref())),
+        (Some("Measurements"), BODY, measurements.collect()),
+        (Some("Technique"), SMALL, narrative.procedure.iter().map(String::as_str).collect()),
     ] {
         top += HEADING.height() / 2;
         if let Some(heading) = heading {

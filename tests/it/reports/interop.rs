@@ -174,9 +174,11 @@ fn poppler_finds_every_line_in_the_pdf_and_the_patient_on_every_page() {
                 "{page}"
             );
         }
-        for line in draft.report.to_string().lines() {
+        for line in draft.report.to_string().lines().filter(|line| line.starts_with(' ')) {
             assert!(found.iter().any(|page| page.contains(line.trim())), "{line}\n{found:?}");
         }
-        assert!(found[0].find("Impressions").unwrap() < found[0].find("Findings").unwrap());
+        let text = found.concat();
+        let headings = ["Impression 1.", "Findings", "Measurements", "Indication", "Technique"];
+        assert!(headings.map(|heading| text.find(heading).unwrap()).is_sorted(), "{text}");
     }
 }
