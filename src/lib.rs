@@ -8,6 +8,7 @@ pub mod data_dir;
 pub mod db;
 pub mod deliver;
 pub mod dimse;
+pub mod eval;
 pub mod input;
 pub mod label;
 pub mod lungs;

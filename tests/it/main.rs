@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod evaluation;
 mod imaging;
 mod lungs;
 mod model;

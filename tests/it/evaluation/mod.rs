@@ -1,0 +1,3 @@
+//! The metrics, and `ctscribe evaluate`.
+
+mod ranking;
