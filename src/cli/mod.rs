@@ -3,6 +3,7 @@
 mod convert;
 mod db;
 mod demo;
+mod label;
 mod model;
 mod phantom;
 mod report;
@@ -29,6 +30,8 @@ enum Command {
     Report(report::Args),
     /// Write the rebuilt volume of one series as NIfTI, in HU
     Convert(convert::Args),
+    /// Find the 18 labels in a table of reports, and print them as CSV
+    Label(label::Args),
     /// Import and inspect model bundles
     Model(model::Args),
     /// Write a generated chest scan as DICOM
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
+        Command::Label(args) => label::run(args),
         Command::Model(args) => model::run(args),
         Command::Phantom(args) => phantom::run(args),
         Command::Db(args) => db::run(args),

@@ -2,6 +2,7 @@
 
 mod evaluation;
 mod imaging;
+mod labeller;
 mod lungs;
 mod model;
 mod node;

@@ -1,0 +1,124 @@
+//! Finds the 18 labels in the text of a report, by rules and with no weights.
+//!
+//! Text is cut into sentences (`split`), a sentence into terms (`vocabulary`) and clauses
+//! (`clauses`). Each finding is affirmed or not (`stance`) and has a site and a side (`place`), and a
+//! rule turns that into a label. All words and rules are in `vocabulary.toml`.
+
+mod clauses;
+mod concepts;
+mod place;
+mod sections;
+mod split;
+mod stance;
+mod vocabulary;
+
+use itertools::izip;
+
+use self::concepts::{Concepts, Cue, Terms};
+use self::stance::Stance;
+use self::vocabulary::VOCABULARY;
+use crate::label::Label;
+
+/// The names that a table may give to the column of a report's text.
+pub const FINDINGS_COLUMNS: &[&str] = &["report_text", "findings", "Findings_EN"];
+/// The names that a table may give to a separate column of impressions.
+pub const IMPRESSION_COLUMNS: &[&str] = &["impression", "impressions", "Impressions_EN"];
+
+/// A side of the patient.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The left alone.
+    Left,
+    /// The right alone.
+    Right,
+    /// Left and right.
+    Both,
+}
+
+/// One sentence of a report, with what it asserts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sentence<'a> {
+    /// As it stands in the report, without a list's number or bullet.
+    pub text: &'a str,
+    /// Each label that it asserts, with the cues for its side. A label can come more than once.
+    mentions: Vec<(Label, Concepts)>,
+}
+
+impl Sentence<'_> {
+    /// Whether it says that `label` is, or may be, present in this scan.
+    pub fn asserts(&self, label: Label) -> bool {
+        self.mentions.iter().any(|it| it.0 == label)
+    }
+
+    /// The labels that it asserts, in label order.
+    pub fn labels(&self) -> impl Iterator<Item = Label> {
+        Label::ALL.into_iter().filter(|&label| self.asserts(label))
+    }
+
+    /// The side that it gives to `label`, if it asserts the label and names one.
+    pub fn side(&self, label: Label) -> Option<Side> {
+        let cues: Concepts =
+            self.mentions.iter().filter(|it| it.0 == label).map(|it| it.1).collect();
+        match (cues.has(Cue::Left), cues.has(Cue::Right)) {
+            (true, true) => Some(Side::Both),
+            (true, false) => Some(Side::Left),
+            (false, true) => Some(Side::Right),
+            (false, false) => None,
+        }
+    }
+}
+
+/// Whether the report asserts each label, in the order of [`Label::ALL`].
+pub fn labels(text: &str) -> [bool; 18] {
+    let mut labels = [false; 18];
+    for (label, _) in sentences(text).into_iter().flat_map(|sentence| sentence.mentions) {
+        labels[label as usize] = true;
+    }
+    labels
+}
+
+/// Every sentence of the report, in order.
+pub fn sentences(text: &str) -> Vec<Sentence<'_>> {
+    let pieces = split::pieces(text);
+    let terms: Vec<_> = pieces.iter().map(|piece| VOCABULARY.terms(piece.text)).collect();
+    izip!(&pieces, &terms, sections::headings(&pieces, &terms))
+        .map(|(piece, terms, heading)| Sentence {
+            text: piece.text,
+            mentions: mentions(terms, heading),
+        })
+        .collect()
+}
+
+/// One text from a table's findings and impression. Either can be empty.
+pub fn whole_report(findings: &str, impression: &str) -> String {
+    let given = |text: &&str| !text.is_empty() && !text.eq_ignore_ascii_case("Not given.");
+    Vec::from_iter([findings, impression].into_iter().filter(given)).join("\n\n")
+}
+
+/// What one sentence asserts under a heading.
+fn mentions(terms: &[Concepts], heading: Concepts) -> Vec<(Label, Concepts)> {
+    let mut mentions = Vec::new();
+    if heading.has(Cue::Preamble) || !terms.concepts().has(Cue::Finding) {
+        return mentions;
+    }
+    let mut context = heading;
+    for clause in clauses::clauses(sections::without_topic(terms)) {
+        let stance = Stance::of(clause);
+        for (at, &finding) in clause.iter().enumerate() {
+            if finding.has(Cue::Finding)
+                && stance.affirms(at)
+                && !place::describes_another(clause, at)
+            {
+                let place = place::of(clause, at, context);
+                let item = clause[..at].since(Cue::Comma).concepts()
+                    | clause[at..].until(Cue::Comma).concepts();
+                let rules = VOCABULARY.rules.iter().filter(|it| it.fits(finding, &place, item));
+                mentions.extend(rules.map(|rule| (rule.label, place.sides)));
+            }
+        }
+        if clause.concepts().has(Cue::Site) {
+            context = clause.concepts();
+        }
+    }
+    mentions
+}

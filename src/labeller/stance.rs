@@ -1,0 +1,122 @@
+//! Whether a clause affirms a finding in it, or denies it, recalls it or only asks about it.
+
+use std::ops::Range;
+
+use super::clauses::is_subordinate;
+use super::concepts::Cue::*;
+use super::concepts::{Concepts, Terms};
+use super::place::is_thing;
+
+/// How many terms may stand between "not" and its verb, as in "not yet clearly been seen".
+const MAX_GAP: usize = 3;
+
+/// The stretches of a clause that affirm nothing.
+pub(super) struct Stance(Vec<Range<usize>>);
+
+impl Stance {
+    pub fn of(clause: &[Concepts]) -> Self {
+        Self((0..clause.len()).filter_map(|at| reach(clause, at)).collect())
+    }
+
+    pub fn affirms(&self, at: usize) -> bool {
+        !self.0.iter().any(|range| range.contains(&at))
+    }
+}
+
+/// The terms that the cue at `at` keeps from being affirmed.
+fn reach(clause: &[Concepts], at: usize) -> Option<Range<usize>> {
+    let (before, cue, after) = (&clause[..at], clause[at], &clause[at + 1..]);
+    let next =
+        after[..after.len().min(MAX_GAP + 1)].until(Finding | Comma | Preposition).concepts();
+    let forward = || (!denies_only_change(after)).then(|| at..at + 1 + list_length(after));
+    let backward = || {
+        let start = subject_start(before);
+        let is_new = after.until(Now | Comma).concepts().has(Past) && !cue.has(Gone);
+        (!is_new && !denies_only_change(&before[start..])).then_some(start..at)
+    };
+    if cue.has(Gone) {
+        let is_partly =
+            before.since(Finding | Comma).concepts().has(Partly | Not | No) || next.has(Partly);
+        let is_adjective = !before.since(Comma | With).concepts().has(Finding | Verb)
+            || !before.concepts().has(Finding);
+        return match (is_partly, is_adjective) {
+            (true, _) => None,
+            (false, true) => Some(at..at + 1 + after.until(Comma | With).len()),
+            (false, false) => backward(),
+        };
+    }
+    if cue.has(Not) {
+        return match () {
+            () if next.has(Excluded | Gone | Change) => None,
+            () if next.has(Seen) && is_subordinate(before) => forward(),
+            () if next.has(Seen) => {
+                backward().map(|it| it.start..at + 1 + after.until(Comma | With).len())
+            }
+            () => Some(
+                at..at
+                    + 1
+                    + after.until(Comma | With | And | Verb).len().max(MAX_GAP.min(after.len())),
+            ),
+        };
+    }
+    let is_answer =
+        before.last().is_some_and(|it| it.has(Colon)) && !after.concepts().has(Finding | Change);
+    let is_doubted = || before.since(Finding | Comma).concepts().has(Not);
+    if cue.has(Absent) && !after.until(Comma | With).concepts().has(Finding)
+        || cue.has(Excluded) && before.last().is_some_and(|it| it.has(Verb)) && !is_doubted()
+        || cue.has(No) && is_answer
+    {
+        return backward();
+    }
+    if cue.has(Supposed) {
+        // "Given the history of asthma, the thickening is expected."
+        let is_lead_in = after[after.until(Comma).len()..].concepts().has(Verb);
+        let length = if is_lead_in { after.until(Comma).len() } else { list_length(after) };
+        return (!is_doubted()).then_some(at..at + 1 + length);
+    }
+    // "On the prior scan there was consolidation."
+    let opens_clause =
+        before.len() <= MAX_GAP && before.first().is_some_and(|it| it.has(Preposition));
+    if cue.has(Past) && opens_clause && !clause.concepts().has(Now | Change) {
+        return Some(at..clause.len());
+    }
+    if cue.has(No | Absent) { forward() } else { None }
+}
+
+/// "No change in the nodule" leaves the nodule there. "No increase in thickness" is a denial.
+fn denies_only_change(terms: &[Concepts]) -> bool {
+    let finding = terms.iter().position(|&term| is_thing(term));
+    finding.is_some_and(|at| terms[..at].concepts().has(Change) && !terms[at].has(Dimension))
+}
+
+/// How many terms the list after a "no" has. It ends at a bracket's end, and where a note goes on
+/// to something that is there: "no pneumothorax, small effusion".
+fn list_length(terms: &[Concepts]) -> usize {
+    let ends_list = |&at: &usize| {
+        let (term, rest) = (terms[at], &terms[at + 1..]);
+        let item = rest.until(Finding | Comma | Preposition).concepts();
+        let is_other = item.has(Degree | Left | Right | With) && !rest.concepts().has(Or);
+        let is_about_place = terms[..at].since(Comma | Finding).concepts().has(Preposition);
+        term.has(Close) && !terms[..at].concepts().has(Open)
+            || term.has(Comma) && is_other && (item.has(Degree | With) || !is_about_place)
+            || term.has(With) && rest.first().is_some_and(|next| next.has(Degree))
+    };
+    (0..terms.len()).find(ends_list).unwrap_or(terms.len())
+}
+
+/// Where the subject of a closing "is not seen" starts: at the clause's start, within its brackets,
+/// or after a note of something that is there: "small effusion, pneumothorax not seen".
+fn subject_start(before: &[Concepts]) -> usize {
+    if before.since(Close).concepts().has(Open) {
+        return before.last_of(Open).unwrap_or(0);
+    }
+    let is_note = |&at: &usize| {
+        let item = before[..at].since(Comma).concepts();
+        before[at].has(Comma)
+            && item.has(Finding)
+            && item.has(Degree | Seen)
+            && before[at..].concepts().has(Finding)
+            && !item.has(Past)
+    };
+    (0..before.len()).rfind(is_note).unwrap_or(0)
+}

@@ -1,0 +1,3 @@
+mod command;
+mod rules;
+mod tables;
