@@ -72,11 +72,15 @@ impl Core {
         self.middle_layer < lung.layers.start as f64 + lung.layers.len() as f64 / 3.0
     }
 
+    fn spans_middle_of(&self, lung: &Self) -> bool {
+        self.layers.contains(&(lung.middle_layer as usize))
+    }
+
     fn shares_chest_with(&self, lung: &Self, layer_mm: f64) -> bool {
         let near = lung.layers.start as f64..lung.layers.end as f64 + ABOVE_MM / layer_mm;
         let both = self.layers.start.min(lung.layers.start)..self.layers.end.max(lung.layers.end);
         near.contains(&self.middle_layer)
-            || self.layers.contains(&(lung.middle_layer as usize))
+            || self.spans_middle_of(lung)
             || (self.ml >= MIN_DOUBTFUL_SHARE * lung.ml
                 && self.mean_hu > LIFTED_GAS_HU
                 && (self.mean_hu - lung.mean_hu).abs() <= LIKE_HU
@@ -99,7 +103,9 @@ pub fn mark_gut(cells: &Cells, regions: &mut [Region]) {
     let cores = cores(cells, &eroded(cells, regions, DIAPHRAGM_HU));
     let Some(main) = largest_lung(&cores) else { return };
     for core in &cores {
-        if !core.holds_tissue && core.ml >= MIN_CORE_ML && core.is_level_with_gut(main) {
+        // Without its brighter cells, a dark lung shows no vessels.
+        let low = core.is_level_with_gut(main) && !core.spans_middle_of(main);
+        if !core.holds_tissue && core.ml >= MIN_CORE_ML && low {
             core.part.fill(regions, Region::Gas);
         }
     }
