@@ -1,1 +1,8 @@
-//! Tests of lungs.
+//! Tests of finding and measuring the lungs, and of the phantom that they are proved on.
+
+mod coverage;
+mod finding;
+mod measuring;
+mod phantom;
+mod properties;
+mod scene;
