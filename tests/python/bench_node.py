@@ -102,7 +102,7 @@ def compare_receiving(binary: Path, series: list[Path], runs: int) -> None:
                     with tempfile.TemporaryDirectory() as scratch, start(Path(scratch)) as server:
                         times.append(push(server, files_of(folder), senders))
             theirs, ours = map(min, seconds)
-            print(f"| {folder.name} | {senders} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} |", flush=True)
+            print(f"| {folder.name} | {senders} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} |")
 
 
 def gigabytes(pid: int | str, file: str, field: str) -> float:
@@ -120,7 +120,7 @@ def time_to_pacs(binary: Path, bundle: Path, series: Path, scratch: Path) -> str
         orthanc(scratch) as pacs,
         node(binary, scratch, "--model", bundle, "--pacs", f"PACS@127.0.0.1:{pacs.port}") as server,
     ):
-        url = subprocess.check_output([binary, "db", "url", "--data-dir", scratch / "node"], text=True).strip()
+        url = subprocess.check_output([binary, "db", "url", "--data-dir", scratch / "node"]).decode().strip()
         push(server, files_of(series), 1)
         time.sleep(10)  # the quiet time; asking sooner would only disturb the analysis
         latency = (
