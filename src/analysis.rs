@@ -12,7 +12,7 @@ use crate::nn::Engine;
 use crate::outcome::Declined;
 use crate::report::{Draft, Report, Views};
 use crate::series::{self, Facts, Source};
-use crate::volume::Volume;
+use crate::volume::{Volume, is_phantom_nifti};
 
 /// Slices within this of each other count as equally thin.
 const THICKNESS_STEP_MM: f64 = 0.05;
@@ -106,7 +106,8 @@ fn rebuild(scan: Scan) -> Result<Rebuilt, Declined> {
         }
         Scan::Nifti(bytes) => {
             let volume = Volume::from_nifti(&bytes)?;
-            Ok(Rebuilt { facts: volume.facts()?, volume, source: Source::default() })
+            let facts = Facts { phantom: is_phantom_nifti(&bytes), ..volume.facts()? };
+            Ok(Rebuilt { facts, volume, source: Source::default() })
         }
     }
 }

@@ -4,7 +4,9 @@
 use fastrand::Rng;
 
 use super::Tissue::{self, *};
+use super::build::Build;
 use super::solid::Solid;
+use super::{Phantom, lung_disease, mediastinal_disease};
 
 /// The height at which the lungs are widest.
 const WAIST_MM: f64 = -60.0;
@@ -12,10 +14,11 @@ const WAIST_MM: f64 = -60.0;
 const LUNG_HEIGHT_MM: f64 = 185.0;
 const CARINA_MM: [f64; 3] = [45.0, 0.0, 0.0];
 
-struct Side {
-    lung: Tissue,
+/// One half of the chest.
+pub struct Side {
+    pub lung: Tissue,
     /// The sign of x.
-    outward: f64,
+    pub outward: f64,
     centre_x_mm: f64,
     /// Along y and x.
     radii_mm: [f64; 2],
@@ -23,7 +26,33 @@ struct Side {
     dome_mm: f64,
 }
 
-const SIDES: [Side; 2] = [
+impl Side {
+    /// The point at a height that lies these shares of the way from the lung's axis to its back
+    /// and to its outer side.
+    pub fn at(&self, z_mm: f64, back: f64, out: f64) -> [f64; 3] {
+        let [ry, rx] = self.radii_mm.map(|mm| mm * narrowing(z_mm));
+        [z_mm, back * ry, self.centre_x_mm + self.outward * out * rx]
+    }
+
+    pub fn hilum(&self) -> [f64; 3] {
+        [5.0, 0.0, self.outward * 30.0]
+    }
+
+    /// The shape of the lung, before the diaphragm and the heart take their part.
+    pub fn cavity(&self, tissue: Tissue, swelling: [f64; 3], back_mm: f64) -> Solid {
+        let ([ry, rx], [sz, sy, sx]) = (self.radii_mm, swelling);
+        let radii_mm = [LUNG_HEIGHT_MM * sz, ry * sy, rx * sx];
+        Solid::ellipsoid(tissue, [WAIST_MM, back_mm, self.centre_x_mm], radii_mm)
+            .between(-135.0..130.0)
+    }
+}
+
+/// A lung's width at a height, as a share of its greatest.
+fn narrowing(z_mm: f64) -> f64 {
+    (1.0 - ((z_mm - WAIST_MM) / LUNG_HEIGHT_MM).powi(2)).sqrt()
+}
+
+pub const SIDES: [Side; 2] = [
     Side {
         lung: RightLung,
         outward: -1.0,
@@ -34,19 +63,26 @@ const SIDES: [Side; 2] = [
     Side { lung: LeftLung, outward: 1.0, centre_x_mm: 76.0, radii_mm: [80.0, 61.0], dome_mm: 72.0 },
 ];
 
-/// A body from the head to the thighs, on a table. The seed sets its size and its vessels.
-pub fn body(seed: u64) -> Vec<Solid> {
-    let mut rng = Rng::with_seed(seed);
-    let scale = 0.95 + 0.08 * rng.f64();
-    let mut solids = outline();
+/// A body from the head to the thighs, on a table.
+pub fn body(phantom: &Phantom) -> Vec<Solid> {
+    let mut rng = Rng::with_seed(phantom.seed);
+    let build = Build::of(phantom, &mut rng);
+    let widen = |solid: Solid| solid.placed([1.0, build.girth, build.girth], [0.0; 3]);
+    let mut solids: Vec<_> = outline().into_iter().map(widen).collect();
     for side in &SIDES {
         solids.extend(ribs(side));
-        solids.extend(lung(side, &mut rng));
+        solids.extend(lung(side, build.dome, &mut rng));
     }
-    solids.extend(organs());
+    solids.extend(lung_disease::solids(phantom));
+    solids.push(Solid::ellipsoid(Fat, [20.0, -5.0, 0.0], [125.0, 62.0, 32.0]));
+    solids.extend(mediastinal_disease::round_the_heart(phantom, &build.heart));
+    solids.push(build.heart.solid(Blood, 0.0));
+    solids.extend(aorta(Blood, 0.0));
+    solids.extend(abdomen());
+    solids.extend(mediastinal_disease::over_the_heart(phantom, &build.heart));
     solids.extend(spine());
     solids.extend(airways());
-    solids.into_iter().map(|solid| solid.scaled(scale)).collect()
+    solids.into_iter().map(|solid| solid.placed(build.scale, build.shift_mm)).collect()
 }
 
 fn outline() -> Vec<Solid> {
@@ -71,8 +107,7 @@ fn ribs(side: &Side) -> Vec<Solid> {
     let point = |rib: u32, step: u32| {
         let angle = (125.0 - 12.0 * f64::from(step)).to_radians();
         let z = 112.0 - 24.0 * f64::from(rib) - 1.5 * f64::from(step);
-        let narrowing = (1.0 - ((z - WAIST_MM) / LUNG_HEIGHT_MM).powi(2)).sqrt();
-        let [ry, rx] = side.radii_mm.map(|mm| mm * narrowing + 8.0);
+        let [ry, rx] = side.radii_mm.map(|mm| mm * narrowing(z) + 8.0);
         [z, ry * angle.sin(), side.centre_x_mm + side.outward * rx * angle.cos()]
     };
     itertools::iproduct!(0..10, 0..20)
@@ -80,18 +115,16 @@ fn ribs(side: &Side) -> Vec<Solid> {
         .collect()
 }
 
-fn lung(side: &Side, rng: &mut Rng) -> Vec<Solid> {
+fn lung(side: &Side, dome: f64, rng: &mut Rng) -> Vec<Solid> {
     let ([ry, rx], x) = (side.radii_mm, side.centre_x_mm);
     let mut solids = vec![
-        Solid::ellipsoid(side.lung, [WAIST_MM, 0.0, x], [LUNG_HEIGHT_MM, ry, rx])
-            .between(-135.0..130.0),
-        Solid::ellipsoid(Organ, [-135.0, 0.0, x], [side.dome_mm, 0.97 * ry, 0.97 * rx])
-            .over(side.lung),
+        side.cavity(side.lung, [1.0; 3], 0.0),
+        Solid::ellipsoid(Organ, [-135.0, 0.0, x], [side.dome_mm * dome, 0.97 * ry, 0.97 * rx])
+            .over(&[side.lung]),
     ];
-    let hilum = [5.0, 0.0, side.outward * 30.0];
     for [z, y, x] in [[38.0, 0.0, 26.0], [4.0, -28.0, 32.0], [-30.0, 26.0, 28.0], [8.0, 32.0, 26.0]]
     {
-        branch(&mut solids, side.lung, hilum, [z, y, side.outward * x], 4.2, rng);
+        branch(&mut solids, side.lung, side.hilum(), [z, y, side.outward * x], 4.2, rng);
     }
     solids
 }
@@ -106,7 +139,8 @@ fn branch(
     rng: &mut Rng,
 ) {
     let to = [0, 1, 2].map(|axis| from[axis] + run[axis]);
-    solids.extend(Solid::tube(Blood, from, to, radius_mm).into_iter().map(|ball| ball.over(lung)));
+    solids
+        .extend(Solid::tube(Blood, from, to, radius_mm).into_iter().map(|ball| ball.over(&[lung])));
     if radius_mm > 1.2 {
         let spread = [(); 3].map(|()| (rng.f64() - 0.5) * 11.0 * radius_mm);
         for sign in [-1.0, 1.0] {
@@ -116,16 +150,19 @@ fn branch(
     }
 }
 
-fn organs() -> Vec<Solid> {
+/// The ascending aorta, the arch and the descending aorta, wider all round by `wall_mm`.
+pub fn aorta(tissue: Tissue, wall_mm: f64) -> [Solid; 3] {
+    [
+        Solid::column(tissue, -20.0..65.0, [-32.0, -4.0], [16.0 + wall_mm; 2]),
+        Solid::ellipsoid(tissue, [68.0, 2.0, 22.0], [14.0, 48.0, 13.0].map(|mm| mm + wall_mm)),
+        Solid::column(tissue, -330.0..68.0, [36.0, 22.0], [12.0 + wall_mm; 2]),
+    ]
+}
+
+/// The liver, then gas in the stomach and the colon.
+fn abdomen() -> Vec<Solid> {
     vec![
-        // The mediastinum, the heart and the aorta.
-        Solid::ellipsoid(Fat, [20.0, -5.0, 0.0], [125.0, 62.0, 32.0]),
-        Solid::ellipsoid(Blood, [-42.0, -32.0, 24.0], [56.0, 48.0, 62.0]),
-        Solid::column(Blood, -20.0..65.0, [-32.0, -4.0], [16.0, 16.0]),
-        Solid::ellipsoid(Blood, [68.0, 2.0, 22.0], [14.0, 48.0, 13.0]),
-        Solid::column(Blood, -330.0..68.0, [36.0, 22.0], [12.0, 12.0]),
-        // The liver, then gas in the stomach and the colon.
-        Solid::ellipsoid(Organ, [-160.0, -5.0, -60.0], [70.0, 75.0, 72.0]).over(Muscle),
+        Solid::ellipsoid(Organ, [-160.0, -5.0, -60.0], [70.0, 75.0, 72.0]).over(&[Muscle]),
         Solid::ellipsoid(Gas, [-112.0, -14.0, 72.0], [20.0, 24.0, 26.0]),
         Solid::ellipsoid(Gas, [-260.0, -70.0, 0.0], [22.0, 20.0, 95.0]),
         Solid::ellipsoid(Gas, [-320.0, -10.0, -110.0], [70.0, 22.0, 22.0]),
@@ -140,7 +177,7 @@ fn spine() -> Vec<Solid> {
         let z = 26.0 * f64::from(vertebra);
         solids.extend([
             Solid::column(Bone, z..z + 21.0, [58.0, 0.0], [16.0, 18.0]),
-            Solid::column(Bone, z + 4.0..z + 18.0, [84.0, 0.0], [14.0, 13.0]).over(Muscle),
+            Solid::column(Bone, z + 4.0..z + 18.0, [84.0, 0.0], [14.0, 13.0]).over(&[Muscle]),
             Solid::column(Muscle, z..z + 26.0, [82.0, 0.0], [7.0, 7.0]),
         ]);
     }

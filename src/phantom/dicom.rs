@@ -48,7 +48,7 @@ impl Phantom {
     }
 
     fn each_instance(&self) -> impl IndexedParallelIterator<Item = DefaultDicomObject> {
-        let body = anatomy::body(self.seed);
+        let body = anatomy::body(self);
         (0..self.slices).into_par_iter().map(move |slice| self.instance(&body, slice))
     }
 

@@ -1,17 +1,28 @@
-//! Generated chest scans, for the demo, tests and benchmarks.
+//! Generated chest scans, for the demo, training, tests and benchmarks.
 //!
 //! A phantom is a list of solids, so any slice can be drawn by itself at any resolution.
+//! `docs/phantoms.md` shows what each abnormality looks like.
 
 mod anatomy;
+mod build;
+mod chance;
+mod cohort;
 mod dicom;
+mod lung_disease;
+mod mediastinal_disease;
 mod solid;
+mod wording;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use crate::label::Label;
 use crate::volume::Volume;
+use chance::{Chance, Topic};
+pub use cohort::Cohort;
 use solid::Solid;
 
 /// One series of a generated patient. Equal fields give equal bytes.
@@ -32,6 +43,11 @@ pub struct Phantom {
     pub scanned_mm: Range<f64>,
     /// The standard deviation of the noise.
     pub noise_hu: f64,
+    /// Whether the seed also chooses the proportions of the body, the lungs and the heart, and
+    /// where the patient lies.
+    pub varied: bool,
+    /// What is drawn in. The seed chooses the side, the size and the exact place of each.
+    pub abnormalities: BTreeSet<Label>,
 }
 
 impl Default for Phantom {
@@ -44,8 +60,19 @@ impl Default for Phantom {
             field_of_view_mm: 360.0,
             scanned_mm: -144.0..144.0,
             noise_hu: 15.0,
+            varied: false,
+            abnormalities: BTreeSet::new(),
         }
     }
+}
+
+/// The side of the patient that an abnormality lies on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Laterality {
+    Right,
+    Left,
+    Both,
 }
 
 /// What a voxel truly holds.
@@ -65,28 +92,86 @@ pub enum Tissue {
     Airway,
     /// In the gut and the sinuses.
     Gas,
+    /// In the pleura or the pericardium.
+    Fluid,
+    Calcium,
+    Metal,
+    /// Lung that emphysema has destroyed.
+    Bulla,
+    /// The denser patches of a mosaic.
+    Haze,
+    GroundGlass,
+    Septum,
+    /// Airless lung, a scar, a nodule, a lymph node or a thickened wall.
+    Lesion,
 }
 
 impl Tissue {
     /// Its density without noise.
     pub fn hu(self) -> i16 {
         match self {
-            Self::Air | Self::Airway | Self::Gas => -1000,
+            Self::Air | Self::Airway | Self::Gas | Self::Bulla => -1000,
             Self::LeftLung | Self::RightLung => -850,
+            Self::Haze => -620,
+            Self::GroundGlass => -350,
+            Self::Septum => -200,
             Self::Fat => -100,
+            Self::Fluid => 0,
             Self::Muscle => 35,
             Self::Blood => 45,
             Self::Organ => 60,
+            Self::Lesion => 70,
             Self::Table => 150,
             Self::Bone => 600,
+            Self::Calcium => 800,
+            Self::Metal => 2500,
         }
     }
 }
 
 impl Phantom {
+    /// A varied chest with noise of its own, in which each abnormality is present with the
+    /// probability `prevalence`, whatever the others are.
+    pub fn random(seed: u64, prevalence: f64) -> Self {
+        let mut chance = Chance::new(seed, Topic::Patient);
+        Self {
+            seed,
+            noise_hu: chance.within(8.0..25.0),
+            varied: true,
+            abnormalities: Label::ALL.into_iter().filter(|_| chance.happens(prevalence)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The side of an abnormality, if it is present and of a kind that has one.
+    pub fn laterality(&self, label: Label) -> Option<Laterality> {
+        use {Label::*, Laterality::*};
+        let choices: &[_] = match label {
+            MedicalMaterial => &[Right, Left],
+            Atelectasis
+            | LungNodule
+            | LungOpacity
+            | PulmonaryFibroticSequela
+            | PleuralEffusion
+            | Consolidation
+            | Bronchiectasis => &[Right, Left, Both],
+            Emphysema
+            | MosaicAttenuationPattern
+            | PeribronchialThickening
+            | InterlobularSeptalThickening => &[Both],
+            ArterialWallCalcification
+            | Cardiomegaly
+            | PericardialEffusion
+            | CoronaryArteryWallCalcification
+            | HiatalHernia
+            | Lymphadenopathy => return None,
+        };
+        self.has(label).then(|| Chance::new(self.seed, Topic::Side(label)).pick(choices))
+    }
+
     /// The scan, as reading its DICOM files gives it.
     pub fn volume(&self) -> Volume {
-        let body = anatomy::body(self.seed);
+        let body = anatomy::body(self);
         let slices: Vec<_> =
             (0..self.slices).into_par_iter().map(|slice| self.pixels(&body, slice)).collect();
         Volume {
@@ -99,7 +184,7 @@ impl Phantom {
 
     /// The truth about each voxel of [`Self::volume`].
     pub fn tissues(&self) -> Vec<Tissue> {
-        let body = anatomy::body(self.seed);
+        let body = anatomy::body(self);
         (0..self.slices).flat_map(|slice| self.cut(&body, slice)).collect()
     }
 
@@ -114,6 +199,10 @@ impl Phantom {
         };
         let voxels = fine.tissues().into_iter().filter(|&found| found == tissue).count();
         voxels as f64 * fine.step_mm() * fine.pixel_mm().powi(2) / 1000.0
+    }
+
+    fn has(&self, label: Label) -> bool {
+        self.abnormalities.contains(&label)
     }
 
     fn step_mm(&self) -> f64 {

@@ -11,13 +11,14 @@ pub struct Solid {
     centre_mm: [f64; 3],
     radii_mm: [f64; 3],
     height_mm: Range<f64>,
-    only_over: Option<Tissue>,
+    /// One bit for each tissue that it replaces.
+    covers: u32,
 }
 
 impl Solid {
     pub fn ellipsoid(tissue: Tissue, centre_mm: [f64; 3], radii_mm: [f64; 3]) -> Self {
         let height_mm = centre_mm[0] - radii_mm[0]..centre_mm[0] + radii_mm[0];
-        Self { tissue, centre_mm, radii_mm, height_mm, only_over: None }
+        Self { tissue, centre_mm, radii_mm, height_mm, covers: u32::MAX }
     }
 
     /// An elliptic cylinder along the body axis.
@@ -43,20 +44,27 @@ impl Solid {
             .collect()
     }
 
+    /// A tube through several points.
+    pub fn pipe(tissue: Tissue, path_mm: &[[f64; 3]], radius_mm: f64) -> Vec<Self> {
+        path_mm.windows(2).flat_map(|leg| Self::tube(tissue, leg[0], leg[1], radius_mm)).collect()
+    }
+
     pub fn between(self, height_mm: Range<f64>) -> Self {
         Self { height_mm, ..self }
     }
 
-    /// Replaces that tissue and leaves all others.
-    pub fn over(self, tissue: Tissue) -> Self {
-        Self { only_over: Some(tissue), ..self }
+    /// Replaces those tissues and leaves all others.
+    pub fn over(self, tissues: &[Tissue]) -> Self {
+        Self { covers: tissues.iter().fold(0, |bits, &tissue| bits | 1 << tissue as u32), ..self }
     }
 
-    pub fn scaled(self, factor: f64) -> Self {
+    /// Stretches it from the middle of the chest, then moves it.
+    pub fn placed(self, scale: [f64; 3], shift_mm: [f64; 3]) -> Self {
+        let place = |axis: usize, mm: f64| mm * scale[axis] + shift_mm[axis];
         Self {
-            centre_mm: self.centre_mm.map(|mm| mm * factor),
-            radii_mm: self.radii_mm.map(|mm| mm * factor),
-            height_mm: self.height_mm.start * factor..self.height_mm.end * factor,
+            centre_mm: [0, 1, 2].map(|axis| place(axis, self.centre_mm[axis])),
+            radii_mm: [0, 1, 2].map(|axis| self.radii_mm[axis] * scale[axis]),
+            height_mm: place(0, self.height_mm.start)..place(0, self.height_mm.end),
             ..self
         }
     }
@@ -76,11 +84,12 @@ impl Solid {
         for y in pixels(cy, ry * room.sqrt()) {
             let room = (room - (((y as f64 - middle) * pixel_mm - cy) / ry).powi(2)).max(0.0);
             let span = &mut plane[y * size..][pixels(cx, rx * room.sqrt())];
-            match self.only_over {
-                None => span.fill(self.tissue),
-                Some(under) => span
-                    .iter_mut()
-                    .for_each(|old| *old = if *old == under { self.tissue } else { *old }),
+            if self.covers == u32::MAX {
+                span.fill(self.tissue);
+            } else {
+                for old in span {
+                    *old = if self.covers >> *old as u32 & 1 == 1 { self.tissue } else { *old };
+                }
             }
         }
     }

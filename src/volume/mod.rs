@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::nifti::is_phantom_nifti;
 use crate::outcome::Declined;
 use crate::series::{Facts, Series, limits};
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use glam::{DMat3, DQuat, DVec3};
 use ndarray::ArrayView3;
@@ -20,6 +21,8 @@ use crate::series::{AIR_HU, Stack, nearest_hu};
 
 const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
 const HEADER_BYTES: usize = 348;
+/// The whole of `descrip` in a generated scan.
+const PHANTOM_MARK: &[u8] = b"ctscribe phantom";
 const FROM_RAS: DVec3 = DVec3::new(-1.0, -1.0, 1.0);
 /// Every CT has air in it. A file with no such value, padding aside, was shifted or normalised.
 const AERATED_HU: RangeInclusive<i16> = AIR_HU..=-500;
@@ -27,10 +30,7 @@ const AERATED_HU: RangeInclusive<i16> = AIR_HU..=-500;
 impl Volume {
     /// Reads a single-file NIfTI-1 image of HU, gzipped or not.
     pub fn from_nifti(bytes: &[u8]) -> Result<Self, Declined> {
-        let header = NiftiHeader::from_reader(&*first_bytes(bytes, HEADER_BYTES)?)
-            .ok()
-            .filter(|header| header.magic == *nifti::header::MAGIC_CODE_NIP1)
-            .ok_or_else(|| unreadable("the file is not single-file NIfTI-1"))?;
+        let header = header(bytes)?;
         let sizes = match header.dim() {
             Ok(&[i @ (2..), j @ (2..), k @ (2..), ref rest @ ..])
                 if rest.iter().all(|&n| n == 1) =>
@@ -81,9 +81,19 @@ impl Volume {
 
     /// Writes 16-bit HU, gzipped if the name ends in `.gz`.
     pub fn write_nifti(&self, path: &Path) -> Result<(), NiftiError> {
+        self.write(WriterOptions::new(path), b"")
+    }
+
+    /// Writes a generated scan, marked as one. Its noise hardly compresses, so the gzip stream
+    /// holds stored blocks, which are many times faster to write and to read.
+    pub(crate) fn write_phantom_nifti_gz(&self, path: &Path) -> Result<(), NiftiError> {
+        self.write(WriterOptions::new(path).compression_level(Compression::none()), PHANTOM_MARK)
+    }
+
+    fn write(&self, options: WriterOptions, description: &[u8]) -> Result<(), NiftiError> {
         let [dz, dy, dx] = self.spacing_mm.map(|mm| mm as f32);
         let [z, y, x] = self.origin_mm.map(|mm| mm as f32);
-        let header = NiftiHeader {
+        let mut header = NiftiHeader {
             pixdim: [1.0, dx, dy, dz, 0.0, 0.0, 0.0, 0.0],
             xyzt_units: Unit::Mm as u8,
             sform_code: XForm::ScannerAnat as i16,
@@ -98,10 +108,23 @@ impl Volume {
             quatern_z: z,
             ..NiftiHeader::default()
         };
+        header.set_description(description)?;
         let voxels =
             ArrayView3::from_shape(self.shape, &self.hu).expect("a volume fills its shape");
-        WriterOptions::new(path).reference_header(&header).write_nifti(&voxels.reversed_axes())
+        options.reference_header(&header).write_nifti(&voxels.reversed_axes())
     }
+}
+
+/// Whether a NIfTI file bears the mark of a generated scan.
+pub fn is_phantom_nifti(bytes: &[u8]) -> bool {
+    header(bytes).is_ok_and(|it| it.descrip.split(|&byte| byte == 0).next() == Some(PHANTOM_MARK))
+}
+
+fn header(bytes: &[u8]) -> Result<NiftiHeader, Declined> {
+    NiftiHeader::from_reader(&*first_bytes(bytes, HEADER_BYTES)?)
+        .ok()
+        .filter(|header| header.magic == *nifti::header::MAGIC_CODE_NIP1)
+        .ok_or_else(|| unreadable("the file is not single-file NIfTI-1"))
 }
 
 fn unreadable(detail: &str) -> Declined {

@@ -6,4 +6,5 @@ mod labeller;
 mod lungs;
 mod model;
 mod node;
+mod phantom;
 mod reports;

@@ -1,8 +1,7 @@
-//! Tests of finding and measuring the lungs, and of the phantom that they are proved on.
+//! Tests of finding and measuring the lungs.
 
 mod coverage;
 mod finding;
 mod measuring;
-mod phantom;
 mod properties;
 mod scene;

@@ -1,11 +1,14 @@
-//! The phantom's files, and `ctscribe phantom`.
+//! A phantom as DICOM files.
 
 use std::fs;
 use std::process::Command;
 
+use ctscribe::label::Label;
 use ctscribe::phantom::{Phantom, Tissue};
 use itertools::Itertools;
 use tempfile::TempDir;
+
+use super::phantom_command;
 
 fn small() -> Phantom {
     Phantom { slices: 3, size: 32, ..Phantom::default() }
@@ -35,14 +38,13 @@ fn the_larger_lung_is_on_the_patients_right() {
 #[test]
 fn the_command_writes_the_phantom_and_replaces_no_file() {
     let folder = TempDir::new().unwrap();
-    let run = || {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ctscribe"));
-        command.args(["phantom", "--slices", "3", "--size", "32"]).arg(folder.path());
-        command.output().unwrap()
-    };
+    let args = ["--slices", "3", "--size", "32", "--with", "Lung nodule", "--with", "emphysema"];
+    let run = || phantom_command(folder.path(), &args);
+    let abnormalities = [Label::LungNodule, Label::Emphysema].into();
+    let expected = Phantom { slices: 3, size: 32, abnormalities, ..Phantom::random(1, 0.0) };
     assert!(run().status.success());
     let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).sorted();
-    assert_eq!(paths.map(|path| fs::read(path).unwrap()).collect_vec(), small().files());
+    assert_eq!(paths.map(|path| fs::read(path).unwrap()).collect_vec(), expected.files());
     let again = run();
     assert!(!again.status.success() && String::from_utf8_lossy(&again.stderr).contains("exists"));
 }
