@@ -43,9 +43,16 @@ impl Default for Variant {
             encoder: EncoderConfig::CtNet(CtNetConfig {
                 trunk_widths: [64, 128, 256, 512],
                 reduction_widths: [64, 32, 16],
+                reduction_padding: 0,
                 features: 2048,
             }),
-            heads: HeadsConfig { embedding: 1024, hidden: 128, conditioning: [4096, 1024] },
+            heads: HeadsConfig {
+                embedding: 1024,
+                hidden: 128,
+                conditioning: [4096, 1024],
+                multi_task: true,
+                multi_embedding: true,
+            },
         }
     }
 }

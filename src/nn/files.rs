@@ -1,21 +1,22 @@
 //! Tensors in files: PyTorch checkpoints and safetensors.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Mutex;
 
-use burn::tensor::{DType, TensorData};
+use burn::tensor::{DType, Tensor, TensorData};
 use bytes::Bytes;
 use memmap2::{Mmap, MmapOptions};
 use pytorch_reader::PytorchReader;
 use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensors};
+use safetensors::{Dtype, SafeTensors, View};
 
-use super::Error;
 use super::weights::{Store, Stored};
+use super::{Error, ops};
 
-/// A safetensors file of f32 tensors. Each is mapped only while it is in use, so loading a model
+/// A safetensors file. Each tensor is mapped only while it is in use, so loading a model
 /// does not hold the file and the packed weights in memory together.
 pub struct SafetensorsFile {
     file: File,
@@ -31,6 +32,10 @@ impl SafetensorsFile {
             SafeTensors::read_metadata(&map(&file, &MmapOptions::new())?)?;
         Ok(Self { file, data_start: size_of::<u64>() + header_bytes, metadata })
     }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.metadata.offset_keys()
+    }
 }
 
 impl Store for SafetensorsFile {
@@ -38,13 +43,60 @@ impl Store for SafetensorsFile {
         let info = self.metadata.info(name).ok_or_else(|| Error::MissingTensor(name.into()))?;
         let (start, end) = info.data_offsets;
         let offset = self.data_start + start;
-        if info.dtype != Dtype::F32 || !offset.is_multiple_of(align_of::<f32>()) {
-            return Err(Error::UnusableTensor { name: name.into(), problem: "is not aligned f32" });
-        }
         let mapped =
             map(&self.file, MmapOptions::new().offset(offset as u64).len(end - start).populate())?;
-        Ok(Stored { shape: info.shape.clone(), bytes: Bytes::from_owner(mapped) })
+        let dtype = match info.dtype {
+            Dtype::F32 if offset.is_multiple_of(align_of::<f32>()) => {
+                return Ok(Stored { shape: info.shape.clone(), bytes: Bytes::from_owner(mapped) });
+            }
+            Dtype::F32 => Some(DType::F32),
+            Dtype::F16 => Some(DType::F16),
+            Dtype::BF16 => Some(DType::BF16),
+            _ => None,
+        };
+        convert(name, mapped.to_vec(), &info.shape, dtype)
     }
+}
+
+/// Numbers of any floating-point type, as f32.
+fn convert(
+    name: &str,
+    bytes: Vec<u8>,
+    shape: &[usize],
+    dtype: Option<DType>,
+) -> Result<Stored, Error> {
+    let unusable = |problem| Error::UnusableTensor { name: name.into(), problem };
+    let dtype = dtype.ok_or_else(|| unusable("does not hold floating-point numbers"))?;
+    let data = TensorData::from_bytes_vec(bytes, shape.to_vec(), dtype);
+    let values: Vec<f32> = data.try_into_vec_as().map_err(|_| unusable("is cut short"))?;
+    if !values.iter().all(|value| value.is_finite()) {
+        return Err(unusable("holds a NaN or an infinity"));
+    }
+    Ok(Stored::new(shape.into(), values))
+}
+
+/// Writes named, flat tensors in the given shapes. Each leaves its device only as it is written.
+pub(super) fn save(
+    path: &Path,
+    tensors: impl IntoIterator<Item = (String, Vec<usize>, Tensor<1>)>,
+) -> Result<(), Error> {
+    struct Unread(Vec<usize>, Tensor<1>);
+    impl View for Unread {
+        fn dtype(&self) -> Dtype {
+            Dtype::F32
+        }
+        fn shape(&self) -> &[usize] {
+            &self.0
+        }
+        fn data(&self) -> Cow<'_, [u8]> {
+            bytemuck::cast_slice(&ops::to_vec(self.1.clone())).to_vec().into()
+        }
+        fn data_len(&self) -> usize {
+            self.1.dims()[0] * size_of::<f32>()
+        }
+    }
+    let views = tensors.into_iter().map(|(name, shape, tensor)| (name, Unread(shape, tensor)));
+    Ok(safetensors::serialize_to_file(views, None, path)?)
 }
 
 #[expect(unsafe_code, reason = "a copy of 2 GB would double the time to start")]
@@ -78,32 +130,16 @@ impl Checkpoint {
 
 impl Store for Checkpoint {
     fn read(&self, name: &str) -> Result<Stored, Error> {
-        let unusable = |problem| Error::UnusableTensor { name: name.into(), problem };
         let tensor = self.reader.get(name).ok_or_else(|| Error::MissingTensor(name.into()))?;
         let dtype = match tensor.dtype() {
-            pytorch_reader::DType::F64 => DType::F64,
-            pytorch_reader::DType::F32 => DType::F32,
-            pytorch_reader::DType::F16 => DType::F16,
-            pytorch_reader::DType::BF16 => DType::BF16,
-            _ => return Err(unusable("does not hold floating-point numbers")),
+            pytorch_reader::DType::F64 => Some(DType::F64),
+            pytorch_reader::DType::F32 => Some(DType::F32),
+            pytorch_reader::DType::F16 => Some(DType::F16),
+            pytorch_reader::DType::BF16 => Some(DType::BF16),
+            _ => None,
         };
-        let shape = tensor.shape().to_vec();
-        let data = TensorData::from_bytes_vec(tensor.read()?, shape.clone(), dtype);
-        let values: Vec<f32> = data.try_into_vec_as().map_err(|_| unusable("is cut short"))?;
-        if !values.iter().all(|value| value.is_finite()) {
-            return Err(unusable("holds a NaN or an infinity"));
-        }
-        let stored = Stored { shape, bytes: Bytes::from_owner(Floats(values)) };
+        let stored = convert(name, tensor.read()?, tensor.shape(), dtype)?;
         self.used.lock().expect("no reader panicked").insert(name.into(), stored.clone());
         Ok(stored)
-    }
-}
-
-/// Bytes that are known to be aligned for f32.
-struct Floats(Vec<f32>);
-
-impl AsRef<[u8]> for Floats {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
     }
 }

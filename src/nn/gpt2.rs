@@ -2,7 +2,7 @@
 //! value, which has no position.
 
 use burn::tensor::{Int, Tensor};
-use ndarray::{Array1, Axis, s};
+use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::activation::Activation;
 use super::beam::Search;
 use super::engine::Engine;
 use super::ops::{self, Linear, Norm};
-use super::weights::Weights;
+use super::weights::{GPT2_START, Weights};
 
 /// The sizes of a GPT-2.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,22 +56,27 @@ pub struct Gpt2 {
     final_norm: Norm,
 }
 
-impl Gpt2 {
-    pub fn load(weights: &Weights, config: Gpt2Config, search: Search) -> Result<Self, Error> {
-        let Gpt2Config { width, vocabulary, context, .. } = config;
-        let fits = width.is_multiple_of(config.heads)
+impl Gpt2Config {
+    pub(super) fn check(self, search: Search) -> Result<(), Error> {
+        let Self { width, inner_width, heads, vocabulary, context, .. } = self;
+        let fits = width.min(inner_width) > 0
+            && width.is_multiple_of(heads)
             && (1..vocabulary).contains(&search.candidates())
             && (1..=context.min(vocabulary)).contains(&search.max_new_tokens)
             && (search.start_token.max(search.end_token) as usize) < vocabulary;
-        if !fits {
-            return Err(Error::Sizes(
-                "the decoder's heads must divide its width, and the search must fit its vocabulary and context",
-            ));
-        }
-        let table = weights.get("wte.weight", [vocabulary, width])?;
+        fits.then_some(()).ok_or(Error::Sizes(
+            "the decoder's heads must divide its width, and the search must fit its vocabulary and context",
+        ))
+    }
+}
+
+impl Gpt2 {
+    pub fn load(weights: &Weights, config: Gpt2Config, search: Search) -> Result<Self, Error> {
+        let Gpt2Config { width, vocabulary, context, .. } = config;
+        let longest = search.max_new_tokens;
         let positions = match config.positions {
-            Positions::Wpe => &weights.get("wpe.weight", [context, width])?,
-            Positions::Wte => &table,
+            Positions::Wpe => weights.tensor("wpe.weight", [context, width], GPT2_START)?,
+            Positions::Wte => weights.tensor("wte.weight", [vocabulary, width], GPT2_START)?,
         };
         // A search step waits for its weights, so the blocks gain from 8 bits. The last layer is far
         // more sensitive than all of them together, and keeps its 16.
@@ -82,10 +87,10 @@ impl Gpt2 {
         Ok(Self {
             config,
             search,
-            tokens: Linear::new(weights.engine, table.view(), Array1::zeros(vocabulary).view()),
-            positions: weights
-                .engine
-                .array(positions.view().slice(s![..search.max_new_tokens, ..])),
+            tokens: weights.at("wte").table(vocabulary, width, GPT2_START)?,
+            // A copy, so that the rest of the table is freed.
+            positions: positions
+                .select(0, weights.engine.indices((0..longest as i32).collect(), [longest])),
             blocks: blocks.collect::<Result<_, _>>()?,
             final_norm: weights.at("ln_f").norm(width, config.norm_epsilon)?,
         })
@@ -100,8 +105,7 @@ impl Gpt2 {
         let [sentences, width] = conditions.dims();
         let slots = sentences * (1 + self.search.beams * self.search.max_new_tokens);
         let prefix = |block: &Block| {
-            let prefix = block.prefix.forward(conditions.clone(), None, Activation::None);
-            engine.zeros([slots, 2 * width]).slice_assign(0..sentences, prefix)
+            engine.zeros([slots, 2 * width]).slice_assign(0..sentences, block.prefix(&conditions))
         };
         let mut caches: Vec<_> = self.blocks.iter().map(prefix).collect();
         // For each row, the slots of the caches that hold its past.
@@ -115,19 +119,18 @@ impl Gpt2 {
                 .zip(free_slot as i32..)
                 .map(|(row, slot)| [&paths[row.parent][..], &[slot]].concat());
             paths = extended.collect();
-            let step = Step {
-                engine,
-                heads: self.config.heads,
-                free_slot,
-                paths: engine.indices(paths.concat(), [rows.len(), position + 2]),
-            };
-            free_slot += rows.len();
+            let slots = free_slot..free_slot + rows.len();
+            let paths = engine.indices(paths.concat(), [rows.len(), position + 2]);
+            free_slot = slots.end;
 
             let tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
             let mut x = self.tokens.weights_of(engine, &tokens)
                 + self.positions.clone().narrow(0, position, 1);
             for (block, cache) in self.blocks.iter().zip(&mut caches) {
-                x = block.forward(x, cache, &step);
+                x = block.forward(x, |queries, keys_and_values| {
+                    cache.inplace(|cache| cache.slice_assign(slots.clone(), keys_and_values));
+                    ops::attend(engine, queries, cache.clone(), paths.clone(), self.config.heads)
+                });
             }
             let logits = self.tokens.forward(self.final_norm.forward(x), None, Activation::None);
             let candidates = ops::likeliest(engine, logits, self.search.candidates());
@@ -136,20 +139,63 @@ impl Gpt2 {
         });
         if finite { Ok(found) } else { Err(Error::NotFinite) }
     }
-}
 
-/// What the blocks share in one step of the search.
-struct Step<'a> {
-    engine: &'a Engine,
-    heads: usize,
-    /// Where this step's keys and values go.
-    free_slot: usize,
-    paths: Tensor<2, Int>,
+    /// The mean cross-entropy of each sentence's tokens and of its end, given those before them.
+    pub fn loss(&self, engine: &Engine, conditions: Tensor<2>, sentences: &[&[u32]]) -> Tensor<1> {
+        let Search { start_token, end_token, max_new_tokens, .. } = self.search;
+        let ([count, width], heads) = (conditions.dims(), self.config.heads);
+        let length =
+            sentences.iter().map(|it| it.len() + 1).fold(1, usize::max).min(max_new_tokens);
+        let (mut tokens, mut rows, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for sentence in sentences {
+            let wanted = sentence.iter().copied().chain([end_token]).take(length).collect_vec();
+            rows.extend((tokens.len() as i32..).take(wanted.len()));
+            tokens.extend(
+                [start_token]
+                    .iter()
+                    .chain(&wanted)
+                    .copied()
+                    .pad_using(length, |_| end_token)
+                    .take(length),
+            );
+            targets.extend(wanted);
+        }
+        // The first key is the condition's, and the others are the tokens'.
+        let hidden = iproduct!(0..length, 0..=length)
+            .map(|(query, key)| if key > query + 1 { -1e9 } else { 0.0 });
+        let mask = engine.floats(hidden.collect(), [1, 1, length, length + 1]);
+        let split = |x: Tensor<3>| {
+            let length = x.dims()[1];
+            x.reshape([count, length, heads, width / heads]).swap_dims(1, 2)
+        };
+
+        let embedded = self.tokens.weights_of(engine, &tokens).reshape([count, length, width]);
+        let mut x =
+            (embedded + self.positions.clone().narrow(0, 0, length).unsqueeze()).flatten(0, 1);
+        for block in &self.blocks {
+            x = block.forward(x, |queries, keys_and_values| {
+                let queries =
+                    queries.reshape([count, length, width]) / ((width / heads) as f32).sqrt();
+                let parts = vec![
+                    block.prefix(&conditions).unsqueeze_dim(1),
+                    keys_and_values.reshape([count, length, 2 * width]),
+                ];
+                let past = Tensor::cat(parts, 1);
+                let (keys, values) =
+                    (past.clone().narrow(2, 0, width), past.narrow(2, width, width));
+                let attended =
+                    engine.attention([queries, keys, values].map(split), Some(mask.clone()));
+                attended.swap_dims(1, 2).reshape([count * length, width])
+            });
+        }
+        let x = self.final_norm.forward(x.select(0, engine.indices(rows, [targets.len()])));
+        engine.cross_entropy(self.tokens.forward(x, None, Activation::None), &targets)
+    }
 }
 
 struct Block {
-    /// The conditioning vector to a key and a value.
-    prefix: Linear,
+    /// The conditioning vector to a key, and to a value.
+    prefix: [Linear; 2],
     attention_norm: Norm,
     query_key_value: Linear,
     attention_out: Linear,
@@ -161,15 +207,12 @@ struct Block {
 impl Block {
     fn load(weights: &Weights, config: Gpt2Config) -> Result<Self, Error> {
         let Gpt2Config { width, inner_width, norm_epsilon, .. } = config;
-        let (attention, square) = (weights.at("attn"), [width, width]);
-        let (key, value) =
-            (attention.get("uk.weight", square)?, attention.get("uv.weight", square)?);
-        let (key_bias, value_bias) =
-            (attention.get("uk.bias", [width])?, attention.get("uv.bias", [width])?);
-        let weight = ndarray::concatenate![Axis(0), key.view(), value.view()];
-        let bias = ndarray::concatenate![Axis(0), key_bias.view(), value_bias.view()];
+        let attention = weights.at("attn");
         Ok(Self {
-            prefix: Linear::new(weights.engine, weight.view(), bias.view()),
+            prefix: [
+                attention.at("uk").linear(width, width)?,
+                attention.at("uv").linear(width, width)?,
+            ],
             attention_norm: weights.at("ln_1").norm(width, norm_epsilon)?,
             query_key_value: attention.at("c_attn").transposed_linear(width, 3 * width)?,
             attention_out: attention.at("c_proj").transposed_linear(width, width)?,
@@ -179,21 +222,26 @@ impl Block {
         })
     }
 
-    /// One token a row: `[rows, width]` to `[rows, width]`.
-    fn forward(&self, x: Tensor<2>, cache: &mut Tensor<2>, step: &Step) -> Tensor<2> {
-        let [rows, width] = x.dims();
+    /// `[sentences, width]` to `[sentences, 2 width]`, keys before values.
+    fn prefix(&self, conditions: &Tensor<2>) -> Tensor<2> {
+        let parts =
+            self.prefix.iter().map(|it| it.forward(conditions.clone(), None, Activation::None));
+        Tensor::cat(parts.collect(), 1)
+    }
+
+    /// `[tokens, width]` to the same. `attend` gets their queries, and their keys before their values.
+    fn forward(
+        &self,
+        x: Tensor<2>,
+        attend: impl FnOnce(Tensor<2>, Tensor<2>) -> Tensor<2>,
+    ) -> Tensor<2> {
+        let width = x.dims()[1];
         let all = self.query_key_value.forward(
             self.attention_norm.forward(x.clone()),
             None,
             Activation::None,
         );
-        let (queries, keys_and_values) =
-            (all.clone().narrow(1, 0, width), all.narrow(1, width, 2 * width));
-        cache.inplace(|cache| {
-            cache.slice_assign(step.free_slot..step.free_slot + rows, keys_and_values)
-        });
-        let attended =
-            ops::attend(step.engine, queries, cache.clone(), step.paths.clone(), step.heads);
+        let attended = attend(all.clone().narrow(1, 0, width), all.narrow(1, width, 2 * width));
         let x = self.attention_out.forward(attended, Some(x), Activation::None);
         let inner =
             self.expand.forward(self.feed_forward_norm.forward(x.clone()), None, Activation::Gelu);

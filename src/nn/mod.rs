@@ -3,23 +3,30 @@
 
 mod activation;
 mod beam;
+mod classifier;
 mod cpu;
 mod ctagrg;
 mod ctnet;
+mod ctvit;
+mod describer;
 mod engine;
 mod files;
 mod gpt2;
+mod learn;
 mod ops;
 mod resnet;
 mod weights;
 mod window;
 
 pub use self::beam::Search;
-pub use self::ctagrg::{Architecture, Classified, CtAgrg, EncoderConfig, HeadsConfig};
+pub use self::classifier::{Classifier, EncoderConfig, HeadsConfig, Reading};
+pub use self::ctagrg::{Architecture, CtAgrg};
 pub use self::ctnet::CtNetConfig;
+pub use self::ctvit::CtVitConfig;
 pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
 pub use self::files::{Checkpoint, SafetensorsFile};
 pub use self::gpt2::{Gpt2Config, Positions};
+pub use self::learn::{Learner, Pretrained, Sentence, Stage};
 pub use self::weights::{Store, Stored};
 
 /// Why a network cannot be loaded or run.
@@ -44,6 +51,8 @@ pub enum Error {
     Sizes(&'static str),
     #[error("the network's numbers overflowed: try `--precision f32`")]
     NotFinite,
+    #[error("the loss is no longer finite: try a lower learning rate")]
+    Diverged,
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]

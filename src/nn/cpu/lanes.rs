@@ -196,6 +196,16 @@ pub fn exp(x: f32) -> f32 {
     taylor * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()))
 }
 
+/// Twice the root of 2 / pi.
+pub const GELU_SLOPE: f32 = std::f32::consts::FRAC_2_SQRT_PI * std::f32::consts::SQRT_2;
+pub const GELU_CUBIC: f32 = 0.044715;
+
+/// The share of `x` that GELU's tanh form lets through, by (1 + tanh u) / 2 = 1 / (1 + e^-2u).
+#[inline(always)]
+pub fn gelu_gate(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-GELU_SLOPE * (x + GELU_CUBIC * x * x * x)))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

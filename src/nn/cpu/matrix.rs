@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::format::Format;
 use super::isa::Isa;
-use super::lanes::{Lanes, exp, larger};
+use super::lanes::{Lanes, gelu_gate, larger};
 use super::tile::{self, Block, PANEL, Rows, Step, Sums};
 use crate::nn::activation::Activation;
 
@@ -191,12 +191,10 @@ fn pack_block(format: Format, columns: &[[f32; PANEL]], run: usize, block: &mut 
     }
 }
 
-/// The tanh form, by (1 + tanh u) / 2 = 1 / (1 + e^-2u).
 #[inline(always)]
 fn gelu(x: Lanes) -> Lanes {
-    const TWICE_ROOT_2_OVER_PI: f32 = std::f32::consts::FRAC_2_SQRT_PI * std::f32::consts::SQRT_2;
     x.map(
         #[inline(always)]
-        |x| x / (1.0 + exp(-TWICE_ROOT_2_OVER_PI * (x + 0.044715 * x * x * x))),
+        |x| x * gelu_gate(x),
     )
 }

@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "vector instructions are chosen at run time")]
 #![expect(clippy::redundant_closure, reason = "only a closure can force a callback to be inlined")]
 
+pub mod backward;
 mod conv;
 mod decode;
 mod direct;

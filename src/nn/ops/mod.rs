@@ -3,15 +3,16 @@
 //!
 //! Tensors between operations are f32, and images are `[images, height, width, channels]`.
 
+mod learning;
 #[cfg(test)]
 mod tests;
 
 use burn::backend::Dispatch;
 use burn::tensor::activation::{log_softmax, softmax};
-use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use burn::tensor::{DType, Int, Tensor, module};
 use ndarray::{ArrayView1, ArrayView2, ArrayView4};
 
+pub use self::learning::{Adam, BATCH_NORM_EPSILON, BatchNorm, Dropout, Statistic, blend};
 use super::activation::Activation;
 use super::beam::Candidate;
 use super::cpu::{self, Filter, Kernels, Matrix};
@@ -24,8 +25,21 @@ const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 /// `activation(convolution(x) + bias + residual)`, and then max pooling if it has a `pool`.
 #[expect(clippy::large_enum_variant, reason = "a model has few layers, and never moves them")]
 pub enum Conv {
-    Stock { weight: Tensor<4>, bias: Tensor<1>, window: Window, pool: Option<Window> },
+    /// For a GPU, for training, and as the kernels' reference.
+    Tensors {
+        engine: Engine,
+        weight: Tensor<4>,
+        ending: Ending,
+        window: Window,
+        pool: Option<Window>,
+    },
     Packed(Filter),
+}
+
+/// What follows a convolution's sums. Outside training, a norm is folded into a bias.
+pub enum Ending {
+    Bias(Tensor<1>),
+    Norm(BatchNorm),
 }
 
 impl Conv {
@@ -42,7 +56,8 @@ impl Conv {
             // Channels-last in memory, which is how the GPU's kernels read it.
             Method::Stock(dtype) => {
                 let weight = engine.array::<4>(weight).cast(dtype).permute(TO_CHANNELS_FIRST);
-                Self::Stock { weight, bias: engine.array(bias), window, pool }
+                let ending = Ending::Bias(engine.array(bias));
+                Self::Tensors { engine: engine.clone(), weight, ending, window, pool }
             }
             Method::Kernels(isa) => {
                 Self::Packed(Filter::pack(isa, weight, &bias.to_vec(), window, pool))
@@ -57,12 +72,16 @@ impl Conv {
         activation: Activation,
     ) -> Tensor<4> {
         match self {
-            Self::Stock { weight, bias, window, pool } => {
-                let options = ConvOptions::new([window.stride; 2], [window.padding; 2], [1; 2], 1);
-                let x = x.cast(weight.dtype()).permute(TO_CHANNELS_FIRST);
-                let sums =
-                    module::conv2d(x, weight.clone(), None, options).permute(TO_CHANNELS_LAST);
-                pool.iter().copied().fold(finish(sums, bias, residual, activation), max_pool)
+            Self::Tensors { engine, weight, ending, window, pool } => {
+                let sums = engine.convolve(x, weight.clone(), *window);
+                let y = match ending {
+                    Ending::Bias(bias) => finish(engine, sums, bias, residual, activation),
+                    Ending::Norm(norm) => {
+                        assert_ne!(activation, Activation::Gelu, "no network has that");
+                        norm.forward(engine, sums, residual, activation == Activation::Relu)
+                    }
+                };
+                pool.iter().fold(y, |y, &pool| engine.max_pool(y, pool))
             }
             Self::Packed(filter) => {
                 let (x, residual) = (x.into_dispatch(), residual.into());
@@ -75,7 +94,7 @@ impl Conv {
 /// `activation(x weightᵀ + bias + residual)`.
 #[expect(clippy::large_enum_variant, reason = "a model has few layers, and never moves them")]
 pub enum Linear {
-    Stock { weight: Tensor<2>, bias: Tensor<1> },
+    Tensors { engine: Engine, weight: Tensor<2>, bias: Tensor<1> },
     Packed(Matrix),
 }
 
@@ -84,7 +103,8 @@ impl Linear {
     pub fn new(engine: &Engine, weight: ArrayView2<f32>, bias: ArrayView1<f32>) -> Self {
         match engine.method {
             // Rows of inputs stay aligned for a GPU's vector loads, whatever the vocabulary's size.
-            Method::Stock(dtype) => Self::Stock {
+            Method::Stock(dtype) => Self::Tensors {
+                engine: engine.clone(),
                 weight: engine.array::<2>(weight).cast(dtype),
                 bias: engine.array(bias),
             },
@@ -100,12 +120,9 @@ impl Linear {
         activation: Activation,
     ) -> Tensor<2> {
         match self {
-            Self::Stock { weight, bias } => finish(
-                x.cast(weight.dtype()).matmul(weight.clone().transpose()),
-                bias,
-                residual,
-                activation,
-            ),
+            Self::Tensors { engine, weight, bias } => {
+                finish(engine, engine.product(x, weight.clone()), bias, residual, activation)
+            }
             Self::Packed(matrix) => {
                 let (x, residual) = (x.into_dispatch(), residual.into());
                 Tensor::from_dispatch(Dispatch::fused_linear(x, residual, matrix, activation))
@@ -117,7 +134,7 @@ impl Linear {
     /// its table of tokens, and this spares a second copy.
     pub fn weights_of(&self, engine: &Engine, outputs: &[u32]) -> Tensor<2> {
         match self {
-            Self::Stock { weight, .. } => {
+            Self::Tensors { weight, .. } => {
                 let rows = engine.indices(
                     outputs.iter().map(|&output| output as i32).collect(),
                     [outputs.len()],
@@ -134,23 +151,14 @@ impl Linear {
 }
 
 fn finish<const D: usize>(
+    engine: &Engine,
     sums: Tensor<D>,
     bias: &Tensor<1>,
     residual: Option<Tensor<D>>,
     activation: Activation,
 ) -> Tensor<D> {
     let biased = sums.cast(DType::F32) + bias.clone().unsqueeze();
-    activation.apply(match residual {
-        Some(residual) => biased + residual,
-        None => biased,
-    })
-}
-
-fn max_pool(x: Tensor<4>, window: Window) -> Tensor<4> {
-    let options = MaxPoolOptions::new([window.size; 2])
-        .with_stride([window.stride; 2])
-        .with_padding([window.padding; 2]);
-    module::max_pool2d(x.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
+    engine.activate(residual.into_iter().fold(biased, Tensor::add), activation)
 }
 
 /// Layer normalisation.
