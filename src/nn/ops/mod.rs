@@ -5,6 +5,8 @@
 
 mod learning;
 #[cfg(test)]
+mod learning_tests;
+#[cfg(test)]
 mod tests;
 
 use burn::backend::Dispatch;

@@ -9,16 +9,16 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::nn::cpu::{Format, Instructions, Isa};
 
-fn noise<D: Dimension>(seed: u64, shape: impl ShapeBuilder<Dim = D>) -> Array<f32, D> {
+pub fn noise<D: Dimension>(seed: u64, shape: impl ShapeBuilder<Dim = D>) -> Array<f32, D> {
     let mut rng = fastrand::Rng::with_seed(seed);
     Array::from_shape_simple_fn(shape, || rng.f32() * 2.0 - 1.0)
 }
 
 /// Each format, and its error relative to the largest value.
-const FORMATS: [(Format, f32); 3] =
+pub const FORMATS: [(Format, f32); 3] =
     [(Format::F32, 2e-5), (Format::Int16, 2e-3), (Format::Int8, 3e-2)];
 
-fn kernels(formats: &[(Format, f32)]) -> impl Iterator<Item = (Method, f32)> {
+pub(super) fn kernels(formats: &[(Format, f32)]) -> impl Iterator<Item = (Method, f32)> {
     iproduct!(Instructions::ALL, formats).filter_map(|(instructions, &(format, tolerance))| {
         Some((Method::Kernels(Isa::detect(instructions, format)?), tolerance))
     })
@@ -31,17 +31,18 @@ fn assert_all_agree(compute: impl Fn(&Engine) -> Vec<f32>) {
 /// Runs `compute` every way, and compares with burn's operations in f32.
 fn assert_agree(formats: &[(Format, f32)], compute: impl Fn(&Engine) -> Vec<f32>) {
     let expected = compute(&Engine::cpu(Method::Stock(DType::F32)));
-    let scale = expected.iter().fold(1.0, |peak: f32, value| peak.max(value.abs()));
-    // The last is what a GPU runs by default.
     for (method, tolerance) in kernels(formats).chain([(Method::Stock(DType::F16), 1e-2)]) {
-        let got = compute(&Engine::cpu(method));
-        assert_eq!(got.len(), expected.len());
-        for (index, (got, expected)) in got.iter().zip(&expected).enumerate() {
-            assert!(
-                (got - expected).abs() <= tolerance * scale,
-                "{method:?} at {index}: {got}, not {expected}"
-            );
-        }
+        assert_close(method, &compute(&Engine::cpu(method)), &expected, tolerance);
+    }
+}
+
+/// The tolerance is a share of the largest value.
+pub(super) fn assert_close(method: Method, got: &[f32], expected: &[f32], tolerance: f32) {
+    let scale = expected.iter().fold(1.0, |peak: f32, value| peak.max(value.abs()));
+    assert_eq!(got.len(), expected.len());
+    for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+        let is_close = (got - expected).abs() <= tolerance * scale;
+        assert!(is_close, "{method:?} at {index}: {got}, not {expected}");
     }
 }
 
@@ -80,7 +81,7 @@ fn activations() -> impl Strategy<Value = Activation> {
     select(vec![Activation::None, Activation::Relu, Activation::Gelu])
 }
 
-fn windows() -> impl Strategy<Value = Window> {
+pub fn windows() -> impl Strategy<Value = Window> {
     let unpadded = |size, stride| Window { size, stride, padding: 0 };
     let centred = [(3, 1), (3, 1), (3, 1), (3, 2), (1, 2), (7, 2)]
         .map(|(size, stride)| Window::centred(size, stride));

@@ -1,6 +1,8 @@
 //! Bundles and the networks, on a small model that `tests/python/make_checkpoint.py small` wrote.
 
 mod bundles;
+mod learning;
+mod lesson;
 mod parity;
 mod pytorch;
 
