@@ -1,7 +1,7 @@
 //! GPT-2 with pseudo self-attention: each layer turns a conditioning vector into one more key and
 //! value, which has no position.
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::Tensor;
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
