@@ -1,4 +1,4 @@
-"""Times every stage of PyTorch and of ctscribe on this machine's CPU, and prints Markdown tables.
+"""Times every stage beside PyTorch on this machine's CPU, then the node beside Orthanc, as Markdown.
 
 It runs the given series, and then generated ones of 60 and 2,000 slices. Scores and sentences are
 compared with PyTorch's in f32. PyTorch's peak memory is that of its process up to that series.
@@ -8,6 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import bench_node
 from compare import BASELINE, ORACLE, call, print_table, run_ctscribe, run_pytorch, write_phantom
 
 # Each way of running ctscribe: its flags, and the row that it is measured against.
@@ -35,6 +36,7 @@ def main() -> None:
     parser.add_argument("--positions", choices=["wpe", "wte"], default="wpe")
     parser.add_argument("--runs", type=int, default=2, help="the best of this many counts (default: 2)")
     parser.add_argument("--phantoms", type=int, nargs="*", default=[60, 2000], metavar="SLICES")
+    parser.add_argument("--parts", nargs="+", choices=["stages", "node"], default=["stages", "node"])
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -43,7 +45,10 @@ def main() -> None:
             args.binary, "model", "import", "ct-agrg", args.checkpoint, bundle, "--positions", args.positions
         )
         phantoms = [write_phantom(args.binary, Path(scratch), slices) for slices in args.phantoms]
-        compare_stages(args, bundle, [*args.series, *phantoms])
+        if "stages" in args.parts:
+            compare_stages(args, bundle, [*args.series, *phantoms])
+        if "node" in args.parts:
+            bench_node.run(args.binary, bundle, [*args.series, *phantoms], args.runs)
 
 
 if __name__ == "__main__":

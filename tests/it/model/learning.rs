@@ -12,7 +12,7 @@ use safetensors::SafeTensors;
 use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
 
-use super::lesson::{Lesson, RATE};
+use super::lesson::Lesson;
 
 const STEPS: usize = 4;
 
@@ -66,28 +66,29 @@ fn assert_matches_pytorch(encoder: Value, stage: Stage) {
         learner.save_state(if step == 0 { &first } else { &last }).unwrap();
     }
     let bytes = fs::read(&theirs).unwrap();
-    for name in SafeTensors::deserialize(&bytes).unwrap().names() {
-        let expected = values(&theirs, name);
-        let apart = |other: Vec<f32>| length(other.iter().zip(&expected).map(|(a, b)| a - b));
-        let (error, allowed) = match name.strip_prefix("gradient.") {
+    let file = SafeTensors::deserialize(&bytes).unwrap();
+    for name in file.names().into_iter().filter(|name| !name.starts_with("gradient.")) {
+        let [mut before, mut ours, mut expected] =
+            [&start, &last, &theirs].map(|it| values(it, name));
+        let gradient = format!("gradient.{name}");
+        if file.tensor(&gradient).is_ok() {
             // After one step, Adam's mean is a tenth of the gradient.
-            Some(name) => {
-                let gradient = values(&first, &format!("adam.mean.{name}"))
-                    .iter()
-                    .map(|it| it * 10.0)
-                    .collect();
-                (apart(gradient), 1e-3 * length(expected.iter().copied()) + 1e-6)
-            }
+            let mean = values(&first, &format!("adam.mean.{name}"));
+            let gradient = values(&theirs, &gradient);
+            let error = length(mean.iter().zip(&gradient).map(|(mean, it)| 10.0 * mean - it));
+            assert!(
+                error <= 1e-3 * length(gradient.iter().copied()) + 1e-6,
+                "the gradient of {name} is off by {error}"
+            );
             // Adam makes a full step of a gradient that is only rounding error.
-            None => {
-                (apart(values(&last, name)), 0.1 * apart(values(&start, name)) + 0.1 * RATE as f32)
+            for weights in [&mut before, &mut ours, &mut expected] {
+                let mut is_real = gradient.iter().map(|it| it.abs() > 1e-6);
+                weights.retain(|_| is_real.next().unwrap());
             }
-        };
-        let has_no_effect = name.ends_with("position_bias.4.bias");
-        assert!(
-            error <= allowed || has_no_effect,
-            "{name} is off by {error}, and {allowed} is allowed"
-        );
+        }
+        let [moved, error] =
+            [before, ours].map(|it| length(it.iter().zip(&expected).map(|(a, b)| a - b)));
+        assert!(error <= 0.05 * moved, "{name} moved by {moved}, and is off by {error}");
     }
 }
 

@@ -10,7 +10,7 @@ use ctscribe::nn::{Architecture, Device, Learner, Sentence, Stage};
 use ctscribe::volume::Grid;
 use serde_json::json;
 
-pub const RATE: f64 = 1e-4;
+const RATE: f64 = 1e-4;
 const DECAY: f64 = 0.5;
 
 pub struct Lesson {

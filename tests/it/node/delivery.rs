@@ -90,7 +90,7 @@ fn a_pacs_with_only_implicit_vr_gets_the_same_content() {
     for (old, new) in old.iter().zip(&new) {
         assert_eq!(series::identify(&old.file), series::identify(&new.file));
         assert!(old.file.windows(name.len()).any(|it| it == name));
-        assert!(old.file.windows(12).any(|it| it == b"\x10\0\x30\x10\x04\0\0\070.5"));
+        assert!(old.file.windows(12).any(|it| it == b"\x10\0\x30\x10\x04\0\0\x0070.5"));
     }
     let pixels = |file: &[u8]| {
         let object = DefaultDicomObject::from_reader(&file[128..]).unwrap();
