@@ -1,6 +1,6 @@
 //! CT-ViT: blocks of voxels attend within their plane, then along the body, and are quantised.
 
-use burn::tensor::activation::leaky_relu;
+use burn::tensor::activation::relu;
 use burn::tensor::{IndexingUpdateOp, Int, Tensor};
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
@@ -139,7 +139,9 @@ impl CtVit {
         let mut x = engine.floats(offsets.as_flattened().into(), [offsets.len(), 2]);
         let [hidden @ .., last] = &self.position_bias;
         for layer in hidden {
-            x = leaky_relu(layer.forward(x, None, Activation::None), 0.1);
+            // A leaky ReLU. burn's own has another slope than PyTorch's at zero, where training starts.
+            let sums = layer.forward(x, None, Activation::None);
+            x = sums.clone() * 0.1 + relu(sums) * 0.9;
         }
         let pairs = iproduct!(0..height, 0..across, 0..height, 0..across);
         let rows = pairs.map(|(y, x, to_y, to_x)| {
