@@ -18,9 +18,6 @@ use crate::pipeline::{Pipeline, Waits};
 use crate::receive::{Intake, Receiver};
 use crate::spool::Spool;
 
-/// Some senders open an association for each image. Their series is not analysed after each.
-const MAX_DEBOUNCE: Duration = Duration::from_millis(500);
-
 /// A node that accepts associations. Dropping it is as good as a crash; [`Self::stop`] is orderly.
 #[derive(Debug)]
 pub struct Node {
@@ -82,9 +79,8 @@ impl Node {
         let max_associations = config.max_associations.get().into();
         let receiver = Receiver { ae_title: ae_title.clone(), senders, max_associations, timeout };
         let intake = {
-            let (db, spool, debounce) =
-                (db.clone(), spool.clone(), MAX_DEBOUNCE.min(waits.quiet / 10));
-            move |peer| Intake::new(db.clone(), spool.clone(), peer, debounce)
+            let (db, spool) = (db.clone(), spool.clone());
+            move |peer| Intake::new(db.clone(), spool.clone(), peer, waits.quiet)
         };
         let turn = Default::default();
         let pipeline =

@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     location: Location,
     /// Where to listen; beyond loopback, the file must name senders [default: 127.0.0.1:11112]
-    #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_LISTEN")]
+    #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
     /// The title that senders call [default: CTSCRIBE]
     #[arg(long, value_name = "TITLE", env = "CTSCRIBE_AE_TITLE")]
@@ -71,6 +71,10 @@ impl Args {
             ..file
         })
     }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "give an IP address and a port, as in 127.0.0.1:11112")
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {

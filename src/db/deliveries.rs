@@ -17,6 +17,7 @@ pub struct Delivery {
     pub attempts: i32,
     /// Those of them in which the destination refused the object itself.
     pub refusals: i32,
+    last_error: Option<String>,
 }
 
 /// How one try ended.
@@ -39,7 +40,7 @@ impl Db {
     /// What a job has to send, in the order of the report's objects.
     pub async fn pending_deliveries(&self, job: &Deliver) -> Result<Vec<Delivery>> {
         let sql = "
-            select id, kind, spool_key, attempts, refusals
+            select id, kind, spool_key, attempts, refusals, last_error
             from ctscribe.deliveries join ctscribe.objects using (report_id, kind)
             where report_id = $1 and destination = $2 and state = 'pending' order by id";
         let query = sqlx::query_as(sql).bind(job.report_id).bind(&job.destination);
@@ -70,6 +71,10 @@ impl Db {
                 where id = $1 and state = 'pending'";
             let query = sqlx::query(sql).bind(delivery.id).bind(state).bind(address);
             query.bind(text(detail)).bind(refused).execute(&mut *transaction).await?;
+            // While a PACS is down, the row counts the tries.
+            if state == "pending" && delivery.last_error.as_ref() == Some(detail) {
+                continue;
+            }
             let detail = format!("{} to {}: {detail}", delivery.kind, job.destination);
             events::record(&mut *transaction, event, None, Some(job.report_id), &detail).await?;
         }

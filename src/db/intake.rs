@@ -7,19 +7,17 @@ use tokio::time::{sleep, timeout};
 
 use super::jobs::{Analyse, Settle, queue};
 use super::{Db, Result, events, lock_study_of, text};
+use crate::series::Identity;
 
 /// How long a transfer holds its study after its receiver was last heard from.
 const LEASE: Duration = Duration::from_secs(15);
 const DEADLINE: Duration = Duration::from_secs(20);
 
-/// The first instance of a series in an association.
+/// The first instance of a series in an association, and who sent it.
 #[derive(Debug, Clone, Copy)]
 #[allow(missing_docs)]
 pub struct Arrival<'a> {
-    pub study_uid: &'a str,
-    pub series_uid: &'a str,
-    pub patient_id: &'a str,
-    pub accession: &'a str,
+    pub identity: &'a Identity,
     pub ae_title: &'a str,
     pub address: &'a str,
 }
@@ -108,6 +106,7 @@ impl Db {
         sop_instance_uid: &str,
         instance: &Instance,
     ) -> Result<Added> {
+        // A resend gives a series that was set aside another chance.
         // The empty update returns the first copy's key, even if its row was committed just now.
         let sql = "
             with open as (select series_id from ctscribe.transfers where id = $1 for key share),
@@ -119,7 +118,7 @@ impl Db {
             )
             update ctscribe.series set
                 last_received_at = now(),
-                revision = revision + is_new::integer
+                revision = revision + (is_new or reason is not distinct from 'analysis-failed')::integer
             from added where id = added.series_id
             returning spool_key";
         let query = sqlx::query_scalar(sql).bind(transfer.id).bind(sop_instance_uid);
@@ -131,35 +130,58 @@ impl Db {
         })
     }
 
-    /// Points an instance whose file is lost at a new copy. A report already made stands.
+    /// Points an instance whose file is lost at a new copy, unless that is of another study or
+    /// patient. Returns whether it did. A report already made stands.
     pub async fn replace_instance(
         &self,
         transfer: Transfer,
-        sop_instance_uid: &str,
+        identity: &Identity,
         instance: &Instance,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let sql = "
             with replaced as (
                 update ctscribe.instances set spool_key = $3, bytes = $4
-                where series_id = $1 and sop_instance_uid = $2
+                from ctscribe.series join ctscribe.studies on studies.id = study_id
+                where series_id = $1 and sop_instance_uid = $2 and series.id = $1
+                    and study_uid = $5 and patient_id = left($6, 256)
+                returning series_id
             )
-            update ctscribe.series set revision = revision + 1
-            where id = $1 and outcome is distinct from 'reported'";
-        let query = sqlx::query(sql).bind(transfer.series_id).bind(sop_instance_uid);
-        timeout(DEADLINE, query.bind(&instance.key).bind(instance.bytes).execute(&self.pool))
-            .await??;
-        Ok(())
+            update ctscribe.series
+            set revision = revision + (outcome is distinct from 'reported')::integer
+            from replaced where id = series_id";
+        let query = sqlx::query(sql)
+            .bind(transfer.series_id)
+            .bind(&identity.sop_instance_uid)
+            .bind(&instance.key)
+            .bind(instance.bytes)
+            .bind(&identity.study_uid)
+            .bind(text(&identity.patient_id));
+        Ok(timeout(DEADLINE, query.execute(&self.pool)).await??.rows_affected() == 1)
     }
 
     /// Records that one SOP Instance UID came with two images. The series may now be a mix of two
-    /// scans, so it gets no further report. One already made stands.
+    /// scans, so it gets no further report. One already made stands, and is flagged.
     pub async fn mark_conflict(&self, transfer: Transfer) -> Result<()> {
         let sql = "
-            update ctscribe.series set
-                conflicted = true,
-                revision = revision + (outcome is distinct from 'reported')::integer
-            where id = $1 and not conflicted";
-        timeout(DEADLINE, sqlx::query(sql).bind(transfer.series_id).execute(&self.pool)).await??;
+            with marked as (
+                update ctscribe.series set
+                    conflicted = true,
+                    revision = revision + (outcome is distinct from 'reported')::integer,
+                    detail = $2
+                where id = $1 and not conflicted
+                returning outcome
+            )
+            insert into ctscribe.events (kind, series_id, report_id, detail)
+            select 'report-outdated', $1, report_id, $2
+            from marked, audit.reports join ctscribe.series using (series_uid)
+            where marked.outcome = 'reported' and series.id = $1 and is_current";
+        let detail =
+            "the series came again with other images or another patient, which were refused";
+        timeout(
+            DEADLINE,
+            sqlx::query(sql).bind(transfer.series_id).bind(detail).execute(&self.pool),
+        )
+        .await??;
         Ok(())
     }
 }
@@ -167,7 +189,8 @@ impl Db {
 /// A series stays with the study and patient that it first came under.
 async fn file_series(connection: &mut PgConnection, arrival: &Arrival<'_>) -> Result<i64> {
     let sql = "select id from ctscribe.series where series_uid = $1";
-    let known = sqlx::query_scalar(sql).bind(arrival.series_uid).fetch_optional(&mut *connection);
+    let known =
+        sqlx::query_scalar(sql).bind(&arrival.identity.series_uid).fetch_optional(&mut *connection);
     if let Some(series_id) = known.await? {
         return Ok(series_id);
     }
@@ -185,10 +208,10 @@ async fn file_series(connection: &mut PgConnection, arrival: &Arrival<'_>) -> Re
         on conflict (series_uid) do update set last_received_at = now()
         returning id";
     let query = sqlx::query_scalar(sql)
-        .bind(arrival.study_uid)
-        .bind(text(arrival.patient_id))
-        .bind(text(arrival.accession))
-        .bind(arrival.series_uid)
+        .bind(&arrival.identity.study_uid)
+        .bind(text(&arrival.identity.patient_id))
+        .bind(text(&arrival.identity.accession))
+        .bind(&arrival.identity.series_uid)
         .bind(arrival.ae_title)
         .bind(arrival.address);
     Ok(query.fetch_one(connection).await?)

@@ -93,6 +93,20 @@ impl Db {
         Ok(())
     }
 
+    /// Runs the jobs that failed again now, since the queue's own backoff grows to hours. Also removes
+    /// those that were replaced while they ran and then failed, which the queue would keep for ever.
+    pub async fn retry_failed_jobs(&self) -> Result<()> {
+        let sql = "
+            select from graphile_worker.reschedule_jobs(
+                array(select id from graphile_worker.jobs
+                      where attempts > 0 and locked_at is null and key is not null),
+                run_at => now(), attempts => 0);
+            select from graphile_worker.complete_jobs(
+                array(select id from graphile_worker.jobs where locked_at is null and key is null))";
+        sqlx::raw_sql(sql).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// Whether every series has its outcome, and no delivery is pending.
     pub async fn is_idle(&self) -> Result<bool> {
         let sql = "

@@ -1,6 +1,6 @@
 //! The job that analyses one series.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use chrono::Local;
@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::Pipeline;
 use crate::analysis::{self, Analysis, Reported, Seconds};
-use crate::db::{Analyse, Begun, Summary, Work};
+use crate::db::{self, Analyse, Begun, Summary, Work};
 use crate::input::Scan;
 use crate::outcome::{Declined, Reason};
 use crate::series::limits;
@@ -24,19 +24,24 @@ const READS_AT_ONCE: usize = 8;
 impl Pipeline {
     pub(super) async fn analyse(&self, job: &Analyse) -> anyhow::Result<()> {
         let Begun::Work(work) = self.db.begin_analysis(job.series_id).await? else { return Ok(()) };
-        let result = self.examine(&work).await;
-        let Analysis { outcome, seconds } = match result {
-            Err(error) if error.is::<spool::Error>() => {
-                self.db.forgive_start(&work).await?;
-                return Err(error);
+        let result = self.complete(&work).await;
+        // A full disk is no fault of the series, and may be why this cannot be recorded at once.
+        if result.as_ref().is_err_and(|error| error.is::<spool::Error>() || error.is::<db::Error>())
+        {
+            while self.db.forgive_start(&work).await.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
             }
-            result => result?,
-        };
+        }
+        result
+    }
+
+    async fn complete(&self, work: &Work) -> anyhow::Result<()> {
+        let Analysis { outcome, seconds } = self.examine(work).await?;
         let result = match &outcome {
             Ok(reported) => Ok(summary(reported)?),
             Err(declined) => Err(declined),
         };
-        self.db.finish_analysis(&work, result, &seconds).await?;
+        self.db.finish_analysis(work, result, &seconds).await?;
         let (series, instances) = (work.series_id, work.instances.len());
         info!(series, "analysed {instances} instances in {:.1} s", seconds.total);
         Ok(())

@@ -29,6 +29,8 @@ const ANALYSES_AT_ONCE: usize = 2;
 /// How late a timed job can start. New jobs wake the workers at once.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const HEARTBEAT: Duration = Duration::from_secs(3);
+/// How long a job that failed waits at most.
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 /// How long a job that is running may still take once the node stops.
 const STOP_GRACE: Duration = Duration::from_secs(20);
 
@@ -79,7 +81,14 @@ impl Pipeline {
         let quick = |options: WorkerOptions| {
             options.concurrency(lanes).define_job::<Settle>().define_job::<Deliver>()
         };
-        tokio::join!(pipeline.work(slow, &stop), pipeline.work(quick, &stop));
+        let retries = stop.run_until_cancelled(async {
+            loop {
+                tokio::time::sleep(MAX_RETRY_WAIT).await;
+                // The workers say so if the database is down.
+                pipeline.db.retry_failed_jobs().await.ok();
+            }
+        });
+        tokio::join!(pipeline.work(slow, &stop), pipeline.work(quick, &stop), retries);
     }
 
     /// A worker ends when it loses the database, so another takes its place.

@@ -15,21 +15,20 @@ impl Pipeline {
         let mut study = self.db.settle(job.study_id).await?;
         let state = study.state().await?;
         let Plan { outcomes, step, again_at } = plan(&state, self.waits);
+        let mut news = Vec::new();
         for (series, declined) in outcomes {
             if !study.decide(series, declined.as_ref()).await? {
                 continue;
             }
-            let Some(declined) = declined else {
-                info!(series, "reported");
-                continue;
-            };
-            info!(series, "declined as {declined}");
             let current = state.current.as_ref();
-            if let Some(current) = current.filter(|it| it.series_id == series && step.is_none()) {
-                let detail = format!("later images made its series {declined}");
-                warn!(series, "report {} stays in PACS, but {detail}", current.id);
-                study.note_outdated(current.id, &detail).await?;
+            let outdated =
+                current.filter(|it| it.series_id == series && step.is_none()).map(|it| it.id);
+            if let Some((report, declined)) = outdated.zip(declined.as_ref()) {
+                study
+                    .note_outdated(report, &format!("later images made its series {declined}"))
+                    .await?;
             }
+            news.push((series, declined, outdated));
         }
         match step {
             Some(Step::Issue(id)) => self.issue(&mut study, id, state.current).await?,
@@ -37,7 +36,20 @@ impl Pipeline {
             None => {}
         }
         let again_after = again_at.map(|at| (at - state.now).to_std().unwrap_or_default());
-        Ok(study.commit(again_after).await?)
+        study.commit(again_after).await?;
+        for (series, declined, outdated) in news {
+            match (declined, outdated) {
+                (None, _) => info!(series, "reported"),
+                (Some(declined), None) => info!(series, "declined as {declined}"),
+                (Some(declined), Some(report)) => {
+                    warn!(
+                        series,
+                        "report {report} stays in PACS, but later images made it {declined}"
+                    )
+                }
+            }
+        }
+        Ok(())
     }
 
     fn destinations_of(&self, kind: Kind) -> Vec<String> {

@@ -12,6 +12,7 @@ use crate::causes::Causes;
 use crate::db::{self, Added, Arrival, Db, Instance, Transfer};
 use crate::dimse::{self, Status};
 use crate::outcome::Declined;
+use crate::series::limits::MIN_SLICES;
 use crate::series::{self, Identity};
 use crate::spool::{self, Spool};
 use crate::sr;
@@ -39,7 +40,7 @@ pub struct Intake {
     db: Db,
     spool: Spool,
     peer: Peer,
-    debounce: Duration,
+    quiet: Duration,
     open: Option<Open>,
 }
 
@@ -48,6 +49,7 @@ pub struct Intake {
 struct Open {
     series_uid: String,
     transfer: Transfer,
+    instances: usize,
     _renewal: AbortOnDropHandle<()>,
 }
 
@@ -73,8 +75,9 @@ impl Sink for Intake {
     }
 
     async fn rest(&mut self) {
-        if let Some(Open { transfer, .. }) = self.open.take()
-            && let Err(error) = self.db.close_transfer(transfer, self.debounce).await
+        if let Some(Open { transfer, instances, .. }) = self.open.take()
+            && let Err(error) =
+                self.db.close_transfer(transfer, debounce(self.quiet, instances)).await
         {
             warn!(series = transfer.series_id, "the transfer is left to lapse: {}", Causes(&error));
         }
@@ -82,9 +85,9 @@ impl Sink for Intake {
 }
 
 impl Intake {
-    /// A series is analysed `debounce` after its transfer ends, unless another begins.
-    pub fn new(db: Db, spool: Spool, peer: Peer, debounce: Duration) -> Self {
-        Self { db, spool, peer, debounce, open: None }
+    /// `quiet` is how long a study must be quiet before it is reported.
+    pub fn new(db: Db, spool: Spool, peer: Peer, quiet: Duration) -> Self {
+        Self { db, spool, peer, quiet, open: None }
     }
 
     async fn file(&mut self, incoming: &mut Incoming<'_>) -> Result<(), Error> {
@@ -95,6 +98,7 @@ impl Intake {
             return Ok(());
         }
         self.transfer(&identity).await?;
+        self.open.iter_mut().for_each(|open| open.instances += 1);
 
         // Every copy gets a key of its own, so that nothing in the spool is ever replaced.
         let Identity { series_uid, sop_instance_uid, .. } = &identity;
@@ -114,7 +118,7 @@ impl Intake {
             match self.db.add_instance(transfer, sop_instance_uid, &instance).await? {
                 Added::New => return Ok(()),
                 Added::Known { key } => {
-                    return self.merge(transfer, sop_instance_uid, &key, instance).await;
+                    return self.merge(transfer, &identity, &key, instance).await;
                 }
                 Added::Lapsed => self.open = None,
             }
@@ -128,10 +132,7 @@ impl Intake {
             return Ok(open.transfer);
         }
         let arrival = Arrival {
-            study_uid: &identity.study_uid,
-            series_uid: &identity.series_uid,
-            patient_id: &identity.patient_id,
-            accession: &identity.accession,
+            identity,
             ae_title: &self.peer.ae_title.to_string(),
             address: &self.peer.address.to_string(),
         };
@@ -141,7 +142,12 @@ impl Intake {
         let db = self.db.clone();
         let renewal = tokio::spawn(async move { db.keep_open(transfer).await });
         let series_uid = identity.series_uid.clone();
-        self.open = Some(Open { series_uid, transfer, _renewal: AbortOnDropHandle::new(renewal) });
+        self.open = Some(Open {
+            series_uid,
+            transfer,
+            instances: 0,
+            _renewal: AbortOnDropHandle::new(renewal),
+        });
         Ok(transfer)
     }
 
@@ -149,24 +155,37 @@ impl Intake {
     async fn merge(
         &self,
         transfer: Transfer,
-        sop_instance_uid: &str,
+        identity: &Identity,
         first_key: &str,
         second: Instance,
     ) -> Result<(), Error> {
-        let first = match self.spool.get(first_key).await {
+        let is_same = match self.spool.get(first_key).await {
             Err(spool::Error::Missing) => {
-                return Ok(self.db.replace_instance(transfer, sop_instance_uid, &second).await?);
+                if self.db.replace_instance(transfer, identity, &second).await? {
+                    return Ok(());
+                }
+                false
             }
-            first => first?,
+            first => {
+                let (first, second) = (first?, self.spool.get(&second.key).await?);
+                tokio::task::spawn_blocking(move || is_resend(&first, &second))
+                    .await
+                    .unwrap_or(false)
+            }
         };
-        let bytes = self.spool.get(&second.key).await?;
         self.spool.delete(&second.key).await?;
-        if tokio::task::spawn_blocking(move || is_resend(&first, &bytes)).await.unwrap_or(false) {
+        if is_same {
             return Ok(());
         }
         self.db.mark_conflict(transfer).await?;
         Err(Error::Conflict)
     }
+}
+
+/// How long after a transfer its series is analysed, unless another transfer begins. A sender that
+/// opens an association for every image or two is given longer, since more are likely to come.
+fn debounce(quiet: Duration, instances: usize) -> Duration {
+    if instances < MIN_SLICES { quiet / 2 } else { (quiet / 10).min(Duration::from_millis(500)) }
 }
 
 /// Whether two files hold one object: byte for byte, or the same CT image of the same patient

@@ -72,11 +72,12 @@ impl Cluster {
         first_start.await??;
         cluster.wait_until_ready().await.with_context(|| {
             let text = fs::read_to_string(&log).unwrap_or_default();
-            format!(
-                "Postgres did not start; {} ends with: {}",
-                log.display(),
-                text.lines().last().unwrap_or("")
-            )
+            let is_cause = |line: &&str| line.contains("FATAL") || line.contains("PANIC");
+            // Our own tries to connect are refused as FATAL too.
+            let mut lines =
+                text.lines().rev().filter(|line| !line.contains("the database system is"));
+            let cause = lines.find(is_cause).unwrap_or("nothing, so the disk may be full");
+            format!("Postgres did not start; {} says: {cause}", log.display())
         })?;
         Ok(cluster)
     }

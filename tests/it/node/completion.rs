@@ -76,6 +76,19 @@ fn a_study_is_reported_only_once_it_is_quiet() {
 }
 
 #[test]
+fn an_association_for_each_image_is_not_an_analysis_for_each() {
+    let server = Server::start("quiet_seconds = 1000");
+    for file in Phantom::default().files().chunks(1) {
+        push(server.address, file);
+    }
+    server.await_rest();
+    assert_eq!(server.rows(SERIES), ["analysing|||64"]);
+    server.pass_time("1000s");
+    server.await_rows(SERIES, &["done|reported||64"]);
+    assert_eq!(server.rows("select count(*) from ctscribe.analyses"), ["1"]);
+}
+
+#[test]
 fn an_open_transfer_holds_its_study_and_no_other() {
     let server = Server::start("");
     let thick = Phantom::default();

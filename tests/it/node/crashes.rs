@@ -3,12 +3,14 @@
 use std::fs;
 
 use ctscribe::phantom::Phantom;
+use dicom_core::VR;
+use dicom_dictionary_std::tags;
 use dicom_ul::pdu::Pdu;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::pacs::Pacs;
-use super::scanner::{CT, Scanner, file_fragments, push};
+use super::scanner::{CT, Scanner, file_fragments, push, with};
 use super::server::Server;
 
 const SERIES: &str = "select outcome, reason, instances from audit.series order by series_id";
@@ -65,15 +67,30 @@ fn a_kill_during_a_delivery_sends_the_same_object_again() {
 }
 
 #[test]
-fn a_series_that_keeps_killing_the_process_is_set_aside_until_it_changes() {
+fn a_series_that_keeps_killing_the_process_is_set_aside_until_it_is_sent_again() {
     let server = Server::start("");
     let files = Phantom::default().files();
     let mut scanner = Scanner::associate(server.address);
-    scanner.store_all(&files[1..]);
+    scanner.store_all(&files);
     server.rows("update ctscribe.series set starts = 5");
     scanner.release();
-    server.await_rows(SERIES, &["declined|analysis-failed|63"]);
+    server.await_rows(SERIES, &["declined|analysis-failed|64"]);
     push(server.address, &files[..1]);
+    server.await_rows(SERIES, &["reported||64"]);
+}
+
+#[test]
+fn a_result_that_cannot_be_stored_is_not_held_against_the_series() {
+    let server = Server::start("");
+    server.rows("alter table ctscribe.analyses add constraint full_disk check (false)");
+    push(server.address, &Phantom::default().files());
+    server.await_log("will be tried again");
+    server.await_rows("select starts from ctscribe.series", &["0"]);
+    // As if the fault had lasted until the queue gave up.
+    let give_up = "update graphile_worker._private_jobs set attempts = max_attempts \
+                   where last_error is not null and locked_at is null returning 1";
+    server.await_rows(give_up, &["1"]);
+    server.rows("alter table ctscribe.analyses drop constraint full_disk");
     server.await_rows(SERIES, &["reported||64"]);
 }
 
@@ -137,6 +154,13 @@ fn a_file_lost_from_the_spool_is_named_and_a_resend_mends_it() {
     server.await_rows(SERIES, &["declined|unreadable-instance|64"]);
     push(server.address, &files);
     server.await_rows(SERIES, &["reported||64"]);
+
+    // With no file left to compare, the database still knows whose series it is.
+    fs::remove_dir_all(server.data_dir().join("spool/images")).unwrap();
+    let stranger = with(&files[0], tags::PATIENT_ID, VR::LO, "other");
+    assert_eq!(Scanner::associate(server.address).store(&stranger), 0x0111);
+    let flagged = "select count(report_id) from audit.events where kind = 'report-outdated'";
+    assert_eq!((server.rows(flagged), server.spooled("images")), (vec!["1".into()], vec![]));
 }
 
 #[test]
