@@ -15,10 +15,15 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydicom import dcmread
+from pydicom.uid import generate_uid
+
 # Without this, dcmtk leaves Nagle's algorithm on, and Orthanc then takes 40 ms or more an image.
 ENVIRONMENT = {**os.environ, "TCP_NODELAY": "1"}
 # Orthanc answers to any title.
 TITLE = "CTSCRIBE"
+# Each of eight senders sends a study of its own, with at most this many of the files.
+MAX_COPIED = 300
 
 
 @dataclass
@@ -76,12 +81,12 @@ def node(binary: Path, folder: Path, *flags: str | Path) -> AbstractContextManag
     return running(lambda port: [*serve, "--listen", f"127.0.0.1:{port}"])
 
 
-def push(server: Server, files: list[Path], senders: int) -> float:
-    """Seconds until every sender has had its share of the files acknowledged."""
+def push(server: Server, series: list[list[Path]]) -> float:
+    """Seconds until each series, from a sender of its own, has been acknowledged."""
     command = ["storescu", "-aec", TITLE, "127.0.0.1", str(server.port)]
     os.sync()
     start = time.perf_counter()
-    processes = [subprocess.Popen([*command, *files[n::senders]], env=ENVIRONMENT) for n in range(senders)]
+    processes = [subprocess.Popen([*command, *files], env=ENVIRONMENT) for files in series]
     if any([process.wait() for process in processes]):
         raise RuntimeError("storescu failed")
     return time.perf_counter() - start
@@ -91,18 +96,36 @@ def files_of(series: Path) -> list[Path]:
     return sorted(series.glob("*.dcm"))
 
 
-def compare_receiving(binary: Path, series: list[Path], runs: int) -> None:
-    print("\n| Receiving, s | Senders | Orthanc | ctscribe | Times faster |\n|---|---|---|---|---|")
+def copy_as_new_study(files: list[Path], folder: Path) -> list[Path]:
+    folder.mkdir()
+    study, series = generate_uid(), generate_uid()
+    for file in files:
+        image = dcmread(file)
+        image.StudyInstanceUID, image.SeriesInstanceUID = study, series
+        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid()
+        image.save_as(folder / file.name)
+    return files_of(folder)
+
+
+def time_receiving(binary: Path, series: list[list[Path]], runs: int) -> str:
     servers: list[Callable[[Path], AbstractContextManager[Server]]] = [orthanc, lambda at: node(binary, at)]
+    seconds: list[list[float]] = [[], []]
+    for _ in range(runs):
+        for start, times in zip(servers, seconds, strict=True):
+            with tempfile.TemporaryDirectory() as scratch, start(Path(scratch)) as server:
+                times.append(push(server, series))
+    theirs, ours = map(min, seconds)
+    return f"{len(series)} x {len(series[0])} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}"
+
+
+def compare_receiving(binary: Path, series: list[Path], runs: int) -> None:
+    print("\n| Receiving, s | Senders x files | Orthanc | ctscribe | Times faster |\n|---|---|---|---|---|")
     for folder in series:
-        for senders in (1, 8):
-            seconds: list[list[float]] = [[], []]
-            for _ in range(runs):
-                for start, times in zip(servers, seconds, strict=True):
-                    with tempfile.TemporaryDirectory() as scratch, start(Path(scratch)) as server:
-                        times.append(push(server, files_of(folder), senders))
-            theirs, ours = map(min, seconds)
-            print(f"| {folder.name} | {senders} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} |")
+        files = files_of(folder)
+        print(f"| {folder.name} | {time_receiving(binary, [files], runs)} |", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            studies = [copy_as_new_study(files[:MAX_COPIED], Path(scratch, str(n))) for n in range(8)]
+            print(f"| {folder.name} | {time_receiving(binary, studies, runs)} |", flush=True)
 
 
 def gigabytes(pid: int | str, file: str, field: str) -> float:
@@ -121,7 +144,7 @@ def time_to_pacs(binary: Path, bundle: Path, series: Path, scratch: Path) -> str
         node(binary, scratch, "--model", bundle, "--pacs", f"PACS@127.0.0.1:{pacs.port}") as server,
     ):
         url = subprocess.check_output([binary, "db", "url", "--data-dir", scratch / "node"]).decode().strip()
-        push(server, files_of(series), 1)
+        push(server, [files_of(series)])
         time.sleep(10)  # the quiet time; asking sooner would only disturb the analysis
         latency = (
             "select extract(epoch from delivered_at - last_received_at) "
