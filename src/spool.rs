@@ -1,14 +1,14 @@
 //! Bytes, unchanged and durable. Nothing here knows what they mean.
 
 use std::error::Error as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, iter};
 
 use bytes::Bytes;
+use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
-use object_store::{ObjectStore, ObjectStoreExt};
 use tokio::io::AsyncWriteExt;
 
 /// An object up to this size is written in one go, and a larger one in parts of this size.
@@ -45,7 +45,7 @@ impl From<io::Error> for Error {
 
 /// Objects by key. A key is a relative path with `/` between its parts.
 #[derive(Debug, Clone)]
-pub struct Spool(Arc<dyn ObjectStore>);
+pub struct Spool(Arc<LocalFileSystem>);
 
 impl Spool {
     /// A spool in a folder, which is made if need be. Each write syncs the file and its folder.
@@ -55,9 +55,12 @@ impl Spool {
     }
 
     /// Starts an object, which appears whole or not at all.
-    pub fn writer(&self, key: &str) -> Writer {
-        let writer = BufWriter::with_capacity(self.0.clone(), key.into(), PART_BYTES);
-        Writer(writer.with_max_concurrency(2))
+    pub fn writer(&self, key: &str) -> Result<Writer, Error> {
+        let parts = BufWriter::with_capacity(self.0.clone(), key.into(), PART_BYTES);
+        Ok(Writer {
+            parts: parts.with_max_concurrency(2),
+            file: self.0.path_to_filesystem(&key.into())?,
+        })
     }
 
     /// Writes an object durably.
@@ -79,16 +82,31 @@ impl Spool {
 
 /// An object on its way into the spool. Dropping it discards what was written.
 #[derive(Debug)]
-pub struct Writer(BufWriter);
+pub struct Writer {
+    parts: BufWriter,
+    file: PathBuf,
+}
 
 impl Writer {
     /// Appends.
     pub async fn write(&mut self, bytes: Bytes) -> Result<(), Error> {
-        Ok(self.0.put(bytes).await?)
+        Ok(self.parts.put(bytes).await?)
     }
 
     /// Returns once the object is durable.
     pub async fn finish(mut self) -> Result<(), Error> {
-        Ok(self.0.shutdown().await?)
+        self.parts.shutdown().await?;
+        tokio::task::spawn_blocking(move || uncache(&self.file));
+        Ok(())
+    }
+}
+
+/// Hands a synced file's pages back, so that the next file gets the same ones. Filling fresh memory
+/// is most of the cost of receiving, above all in a virtual machine.
+fn uncache(_file: &Path) {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = fs::File::open(_file) {
+        use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+        posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).ok();
     }
 }

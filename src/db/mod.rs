@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use graphile_worker::WorkerUtils;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{PgConnection, PgPool};
+use sqlx::{Connection, PgConnection, PgPool};
 
 pub use self::analyses::{Begun, Summary, Work};
 pub use self::cluster::Cluster;
@@ -28,6 +28,7 @@ pub use self::studies::{
 
 /// How long a connection may take, and so how long a sender waits to hear that the database is down.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const FRESH: Duration = Duration::from_millis(50);
 /// The schema that graphile_worker keeps its queue in.
 const QUEUE_SCHEMA: &str = "graphile_worker";
 
@@ -69,11 +70,16 @@ impl Db {
         migrator.create_schema("ctscribe");
         migrator.dangerous_set_table_name("ctscribe.migrations");
         migrator.run(&mut first).await.map_err(|error| Error::Migrate(error.into()))?;
-        sqlx::Connection::close(first).await?;
+        first.close().await?;
 
         let pool = PgPoolOptions::new()
             .max_connections(24)
             .acquire_timeout(ACQUIRE_TIMEOUT)
+            // A connection that answered a moment ago needs no ping before each instance.
+            .test_before_acquire(false)
+            .before_acquire(|connection, it| {
+                Box::pin(async move { Ok(it.idle_for < FRESH || connection.ping().await.is_ok()) })
+            })
             .after_connect(|connection, _| Box::pin(prepare(connection)))
             .connect_lazy_with(options);
         let queue = WorkerUtils::new(pool.clone(), QUEUE_SCHEMA);

@@ -103,7 +103,7 @@ impl Intake {
         // Every copy gets a key of its own, so that nothing in the spool is ever replaced.
         let Identity { series_uid, sop_instance_uid, .. } = &identity;
         let key = format!("images/{series_uid}/{sop_instance_uid}-{:016x}.dcm", fastrand::u64(..));
-        let mut writer = self.spool.writer(&key);
+        let mut writer = self.spool.writer(&key)?;
         let (mut piece, mut bytes) = (Some(head), 0);
         while let Some(next) = piece {
             bytes += next.len() as i64;
