@@ -10,9 +10,8 @@ use crate::lungs::Lungs;
 use crate::model::{self, Assessment, Model, Options};
 use crate::nn::Engine;
 use crate::outcome::Declined;
+use crate::rebuilt::Rebuilt;
 use crate::report::{Draft, Report, Views};
-use crate::series::{self, Facts, Source};
-use crate::volume::{Volume, is_phantom_nifti};
 
 /// Slices within this of each other count as equally thin.
 const THICKNESS_STEP_MM: f64 = 0.05;
@@ -81,7 +80,7 @@ pub fn load_model(bundle: Option<&Path>, options: Options) -> Result<Option<Mode
 pub fn analyse(scan: Scan, model: Option<&Model>) -> Result<Analysis, model::Error> {
     let start = Instant::now();
     let mut seconds = Seconds::default();
-    let chest = timed(&mut seconds.read, || rebuild(scan))
+    let chest = timed(&mut seconds.read, || Rebuilt::new(scan))
         .and_then(|scan| Ok((timed(&mut seconds.measure, || Lungs::find(&scan.volume))?, scan)));
     let outcome = match chest {
         Ok((lungs, scan)) => Ok(report(scan, lungs, model, &mut seconds)?),
@@ -89,27 +88,6 @@ pub fn analyse(scan: Scan, model: Option<&Model>) -> Result<Analysis, model::Err
     };
     seconds.total = start.elapsed().as_secs_f64();
     Ok(Analysis { outcome, seconds })
-}
-
-struct Rebuilt {
-    volume: Volume,
-    facts: Facts,
-    source: Source,
-}
-
-fn rebuild(scan: Scan) -> Result<Rebuilt, Declined> {
-    match scan {
-        Scan::Dicom(files) => {
-            let series = series::assemble(files)?;
-            let volume = Volume::from_series(&series)?;
-            Ok(Rebuilt { volume, facts: series.facts, source: series.source })
-        }
-        Scan::Nifti(bytes) => {
-            let volume = Volume::from_nifti(&bytes)?;
-            let facts = Facts { phantom: is_phantom_nifti(&bytes), ..volume.facts()? };
-            Ok(Rebuilt { facts, volume, source: Source::default() })
-        }
-    }
 }
 
 fn report(

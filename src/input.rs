@@ -89,8 +89,8 @@ pub fn discover(paths: &[PathBuf]) -> io::Result<Vec<Found>> {
     Ok(found)
 }
 
-/// The regular files, so that a pipe or a device is never opened.
-fn list(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+/// The regular files at and below `paths`, so that a pipe or a device is never opened.
+pub fn list(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let mut files = BTreeSet::new();
     for entry in paths.iter().flat_map(|path| WalkDir::new(path).follow_links(true)) {
         match entry {
@@ -116,7 +116,8 @@ fn inspect(file: &Path) -> io::Result<Content> {
     })
 }
 
-fn is_nifti(file: &Path) -> bool {
+/// Whether the name is that of a NIfTI file.
+pub fn is_nifti(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     // macOS writes a file's metadata beside it, under the same name after "._".
     (name.ends_with(".nii") || name.ends_with(".nii.gz")) && !name.starts_with("._")

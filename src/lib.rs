@@ -1,10 +1,12 @@
 //! A DICOM node that drafts chest CT reports. `docs/architecture.md` is the map of the code.
 
 pub mod analysis;
+pub mod atomic;
 pub mod causes;
 pub mod cli;
 pub mod config;
 pub mod data_dir;
+pub mod dataset;
 pub mod db;
 pub mod deliver;
 pub mod dimse;
@@ -19,6 +21,8 @@ pub mod node;
 pub mod outcome;
 pub mod phantom;
 pub mod pipeline;
+pub mod progress;
+pub mod rebuilt;
 pub mod receive;
 pub mod report;
 pub mod series;

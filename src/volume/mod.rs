@@ -1,5 +1,6 @@
 //! Frames to HU in patient space; resampling to a model's grid; NIfTI.
 
+mod calibration;
 mod interpolate;
 mod nifti;
 mod rebuild;
@@ -9,6 +10,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::calibration::Calibration;
 pub use self::nifti::is_phantom_nifti;
 use crate::outcome::Declined;
 use crate::series::{Facts, Series, limits};

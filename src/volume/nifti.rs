@@ -14,7 +14,7 @@ use ndarray::ArrayView3;
 use nifti::writer::WriterOptions;
 use nifti::{Endianness, NiftiError, NiftiHeader, NiftiType, Unit, XForm};
 
-use super::{Volume, rebuild};
+use super::{Calibration, Volume, rebuild};
 use crate::outcome::{Declined, Reason};
 use crate::series::limits::{self, MAX_SERIES_BYTES};
 use crate::series::{AIR_HU, Stack, nearest_hu};
@@ -30,6 +30,15 @@ const AERATED_HU: RangeInclusive<i16> = AIR_HU..=-500;
 impl Volume {
     /// Reads a single-file NIfTI-1 image of HU, gzipped or not.
     pub fn from_nifti(bytes: &[u8]) -> Result<Self, Declined> {
+        Self::read_nifti(bytes, None)
+    }
+
+    /// Reads a NIfTI-1 image of the scanner's stored values, whose header does not place it.
+    pub fn from_raw_nifti(bytes: &[u8], calibration: &Calibration) -> Result<Self, Declined> {
+        Self::read_nifti(bytes, Some(calibration))
+    }
+
+    fn read_nifti(bytes: &[u8], calibration: Option<&Calibration>) -> Result<Self, Declined> {
         let header = header(bytes)?;
         let sizes = match header.dim() {
             Ok(&[i @ (2..), j @ (2..), k @ (2..), ref rest @ ..])
@@ -40,7 +49,8 @@ impl Volume {
             _ => return Err(Reason::NotAVolume.because("the file is not one 3D image")),
         };
         limits::check_voxels(sizes)?;
-        let (stack, first, strides) = stack(&header, sizes)?;
+        let placement = calibration.map_or_else(|| placement(&header), |it| Ok(it.placement()))?;
+        let (stack, first, strides) = stack(placement, sizes)?;
 
         let (width, read) = line_reader(&header)?;
         let start = (header.vox_offset as usize).clamp(HEADER_BYTES + 4, MAX_SERIES_BYTES);
@@ -52,6 +62,9 @@ impl Volume {
             [slope, _] if !slope.is_normal() => [1.0, 0.0],
             [slope, intercept] => [slope, if intercept.is_finite() { intercept } else { 0.0 }],
         };
+        let scaling = calibration.map_or(scaling, |calibration| {
+            calibration.scaling(scaling, samples.chunks_exact(width * sizes[0]), sizes[0], read)
+        });
 
         let has_air = AtomicBool::new(false);
         let volume = rebuild::rebuild(&stack, |slice, hu| {
@@ -150,7 +163,7 @@ fn first_bytes(file: &[u8], count: usize) -> Result<Cow<'_, [u8]>, Declined> {
 }
 
 /// Turns the first samples of a line into HU, given a slope and an intercept.
-type LineReader = fn(&[u8], [f32; 2], &mut [i16]);
+pub(super) type LineReader = fn(&[u8], [f32; 2], &mut [i16]);
 
 fn read_line<const N: usize>(
     line: &[u8],
@@ -197,8 +210,10 @@ fn line_reader(header: &NiftiHeader) -> Result<(usize, LineReader), Declined> {
 
 /// The image cut across whichever axis is nearest the body's. With it come the index of the
 /// stack's first sample, and the strides between its slices, rows and columns.
-fn stack(header: &NiftiHeader, sizes: [usize; 3]) -> Result<(Stack, isize, [isize; 3]), Declined> {
-    let (steps, mut origin) = placement(header)?;
+fn stack(
+    (steps, mut origin): ([DVec3; 3], DVec3),
+    sizes: [usize; 3],
+) -> Result<(Stack, isize, [isize; 3]), Declined> {
     let strides = [1, sizes[0], sizes[0] * sizes[1]].map(|stride| stride as isize);
     let upright = |axis: usize| steps[axis].normalize_or_zero().z.abs();
     let [across, down, up] = [[0, 1, 2], [0, 2, 1], [1, 2, 0]]

@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod dataset;
 mod evaluation;
 mod imaging;
 mod labeller;
