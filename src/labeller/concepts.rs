@@ -29,6 +29,7 @@ pub(super) enum Cue {
     No,
     Not,
     Seen,
+    Show,
     Excluded,
     Absent,
     Gone,
@@ -43,7 +44,7 @@ pub(super) enum Cue {
     Preamble,
     Body,
     Summary,
-    /// Phrases that mean nothing, listed to hide the words in them. It must stay the last.
+    /// The last, after which the vocabulary numbers its own concepts.
     Ignored,
 }
 
@@ -57,6 +58,10 @@ impl Concepts {
     /// The vocabulary's own concept number `index`, if the set has room for it.
     pub fn numbered(index: u32) -> Option<Self> {
         1_u128.checked_shl(Cue::Ignored as u32 + 1 + index).map(Self)
+    }
+
+    pub fn without(self, cue: Cue) -> Self {
+        Self(self.0 & !Self::from(cue).0)
     }
 
     /// Whether any of `others` is in the set.

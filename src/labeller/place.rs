@@ -20,7 +20,9 @@ pub(super) fn of(clause: &[Concepts], at: usize, context: Concepts) -> Place {
         .filter(|&it| clause[it].has(Finding))
         .map(|it| phrase_start(clause, it));
     let end = later_starts.find(|&it| it > at + 1).unwrap_or(clause.len());
-    let own = clause[start..=at].concepts() | clause[at + 1..end].until(Beside).concepts();
+    let own = subject(earlier).concepts()
+        | clause[start..=at].concepts()
+        | clause[at + 1..end].until(Beside | With).concepts();
     // "Plaques and a stent in the aorta", but not "nodules and a pleural effusion".
     let shared = later[later.until(Preposition | Beside).len()..].concepts();
 
@@ -41,6 +43,13 @@ pub(super) fn of(clause: &[Concepts], at: usize, context: Concepts) -> Place {
         possible_sites: first_with(Site.into(), &[own, earlier.concepts()]),
         sides: first_with(Left | Right, &[own, earlier[..lead].concepts(), shared]),
     }
+}
+
+/// The subject of a verb that ends these terms, as in "[the septa] are thickened", or nothing.
+fn subject(terms: &[Concepts]) -> &[Concepts] {
+    let ends_in_verb = terms.last().is_some_and(|it| it.has(Verb));
+    let subject = terms.since(Comma | And | Which | There);
+    if ends_in_verb && !subject.concepts().has(Finding) { subject } else { &[] }
 }
 
 /// Whether a term is a finding, and no mere quality of one.

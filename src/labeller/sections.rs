@@ -19,12 +19,17 @@ pub(super) fn headings(pieces: &[Piece<'_>], terms: &[Vec<Concepts>]) -> Vec<Con
     for (at, piece) in pieces.iter().enumerate() {
         let is_preamble = section.has(Preamble);
         match own[at] {
-            Some(heading) if !(is_preamble && is_closed) || heading.has(Body) => {
+            Some(heading) if !is_closed || heading.has(Body) => {
                 section = heading;
-                is_closed = heading.has(Preamble) && {
-                    let mut later = own[at + 1..].iter().flatten();
-                    later.find(|it| it.has(Body | Summary)).is_some_and(|it| it.has(Body))
-                };
+                // What stands under "Exam:" at the top is no finding either.
+                let may_be_preamble = heading.has(Preamble)
+                    || at == 0 && !heading.has(Site | Finding | Body | Summary);
+                let mut later = own[at + 1..].iter().flatten();
+                is_closed = may_be_preamble
+                    && later.find(|it| it.has(Body | Summary)).is_some_and(|it| it.has(Body));
+                if is_closed {
+                    section = Preamble.into();
+                }
             }
             // With nothing to end it, a history is one sentence, or it would hide the findings.
             _ if !is_bare && !is_closed && (is_preamble || piece.opens_paragraph) => {
@@ -57,5 +62,8 @@ fn heading(terms: &[Concepts]) -> Option<Concepts> {
         [only] => only.has(Preamble | Body | Summary | Site),
         _ => heading.len() < terms.len().min(MAX_HEADING_TERMS + 1) && !concepts.has(Verb | Open),
     };
+    // "Other findings:" can come after most of them.
+    let concepts =
+        if concepts.has(Body) && heading.len() > 1 { concepts.without(Body) } else { concepts };
     is_heading.then_some(concepts)
 }

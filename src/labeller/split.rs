@@ -30,7 +30,7 @@ pub(super) fn pieces(text: &str) -> Vec<Piece<'_>> {
             '\n' if !is_wrapped(before, after) => at,
             // CT-RATE's bullets reached its tables as straight quotes.
             '•' | '·' | '▪' | '●' | '"' => at,
-            ' ' if before.len() > MAX_BYTES => at,
+            _ if before.len() > MAX_BYTES && !mark.is_alphanumeric() => at,
             _ => continue,
         };
         let sentence = without_marker(text[start..end].trim());
@@ -78,7 +78,8 @@ fn is_wrapped(before: &str, after: &str) -> bool {
     let is_open =
         line.ends_with(',') || is_among(last_word(line), &OPEN_ENDS) && !line.contains(':');
     let first_word = next.split(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
-    let is_answer = line.ends_with(':') && is_among(first_word, &["absent", "no", "none", "not"]);
+    let is_answer = line.ends_with(':')
+        && is_among(first_word, &["absent", "no", "none", "normal", "not", "unremarkable"]);
     let is_cased = before.contains(char::is_uppercase);
     next.starts_with(char::is_alphanumeric)
         && without_marker(next).len() == next.len()

@@ -41,14 +41,18 @@ fn reach(clause: &[Concepts], at: usize) -> Option<Range<usize>> {
             || !before.concepts().has(Finding);
         return match (is_partly, is_adjective) {
             (true, _) => None,
-            (false, true) => Some(at..at + 1 + after.until(Comma | With).len()),
+            (false, true) => Some(at..at + 1 + list_length(after.until(With))),
             (false, false) => backward(),
         };
     }
     if cue.has(Not) {
         return match () {
             () if next.has(Excluded | Gone | Change) => None,
-            () if next.has(Seen) && is_subordinate(before) => forward(),
+            () if next.has(Show)
+                || next.has(Seen) && (is_subordinate(before) || is_already_seen(before)) =>
+            {
+                forward()
+            }
             () if next.has(Seen) => {
                 backward().map(|it| it.start..at + 1 + after.until(Comma | With).len())
             }
@@ -83,6 +87,16 @@ fn reach(clause: &[Concepts], at: usize) -> Option<Range<usize>> {
     if cue.has(No | Absent) { forward() } else { None }
 }
 
+/// In "nodes are seen, the largest of which is round and not seen to enhance", they are there.
+fn is_already_seen(before: &[Concepts]) -> bool {
+    let is_main = |at: usize| {
+        before[at - 1].has(Verb) && before[at].has(Seen) && !is_subordinate(&before[..at])
+    };
+    (1..before.len())
+        .rfind(|&at| is_main(at))
+        .is_some_and(|at| !before[at..].concepts().has(Finding | Past))
+}
+
 /// "No change in the nodule" leaves the nodule there. "No increase in thickness" is a denial.
 fn denies_only_change(terms: &[Concepts]) -> bool {
     let finding = terms.iter().position(|&term| is_thing(term));
@@ -99,7 +113,7 @@ fn list_length(terms: &[Concepts]) -> usize {
         let is_about_place = terms[..at].since(Comma | Finding).concepts().has(Preposition);
         term.has(Close) && !terms[..at].concepts().has(Open)
             || term.has(Comma) && is_other && (item.has(Degree | With) || !is_about_place)
-            || term.has(With) && rest.first().is_some_and(|next| next.has(Degree))
+            || term.has(With | And) && rest.first().is_some_and(|it| it.has(Degree))
     };
     (0..terms.len()).find(ends_list).unwrap_or(terms.len())
 }

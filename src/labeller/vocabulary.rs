@@ -23,6 +23,7 @@ struct File {
     cues: BTreeMap<Cue, String>,
     sites: BTreeMap<String, String>,
     findings: BTreeMap<String, String>,
+    attributes: BTreeMap<String, String>,
     qualifiers: BTreeMap<String, String>,
     rules: Vec<Rule<String>>,
 }
@@ -83,6 +84,7 @@ impl Vocabulary {
         let groups = [
             (Cue::Site.into(), &file.sites),
             (Cue::Finding.into(), &file.findings),
+            (Cue::Finding | Cue::Attribute, &file.attributes),
             (Concepts::NONE, &file.qualifiers),
         ];
         for (kind, group) in groups {
