@@ -110,7 +110,8 @@ fn report(
             Assessment::Assessed { model: model.id().clone(), predictions: predicted.predictions }
         }
     };
-    let report = timed(&mut seconds.impress, || Report::new(facts, lungs.measurements, assessment));
+    let report =
+        timed(&mut seconds.impress, || Report::new(facts, lungs.measurements, assessment, false));
     Ok(Reported { rank: rank(&report, lungs.noise_hu), draft: Draft { report, source, views } })
 }
 

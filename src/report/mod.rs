@@ -44,11 +44,12 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(prediction: Prediction, predicted: &[Label]) -> Self {
+    fn new(prediction: Prediction, predicted: &[Label], sides_trusted: bool) -> Self {
         let Prediction { label, score, present, beams } = prediction;
         let sentence = present.then(|| {
             let mut sentences = beams.iter().map(|beam| beam.trim());
-            let passed = sentences.find(|sentence| guard::passes(sentence, label, predicted));
+            let passed =
+                sentences.find(|sentence| guard::passes(sentence, label, predicted, sides_trusted));
             passed.unwrap_or(wording::fixed_sentence(label)).to_owned()
         });
         Self { label, score, present, sentence, generated: beams.into_iter().next() }
@@ -73,8 +74,14 @@ pub struct Report {
 }
 
 impl Report {
-    /// Puts what was computed into words.
-    pub fn new(facts: Facts, measurements: Measurements, assessment: Assessment) -> Self {
+    /// Puts what was computed into words. A generated sentence may name a side only if
+    /// `sides_trusted`, which takes an evaluation that found the model's sides right.
+    pub fn new(
+        facts: Facts,
+        measurements: Measurements,
+        assessment: Assessment,
+        sides_trusted: bool,
+    ) -> Self {
         let (model, predictions, not_assessed) = match assessment {
             Assessment::Assessed { model, predictions } => (Some(model), predictions, None),
             Assessment::NotAssessed(reason) => (None, Vec::new(), Some(reason)),
@@ -82,7 +89,7 @@ impl Report {
         let predicted: Vec<_> =
             predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
         let findings: Vec<_> =
-            predictions.into_iter().map(|it| Finding::new(it, &predicted)).collect();
+            predictions.into_iter().map(|it| Finding::new(it, &predicted, sides_trusted)).collect();
         let impression = wording::impression(&findings, not_assessed.as_deref());
         Self { facts, measurements, findings, impression, model, not_assessed }
     }

@@ -61,7 +61,7 @@ pub fn not_assessed() -> Assessment {
 }
 
 pub fn report(assessment: Assessment) -> Report {
-    Report::new(facts(), MEASUREMENTS, assessment)
+    Report::new(facts(), MEASUREMENTS, assessment, false)
 }
 
 pub fn images(count: usize) -> Vec<ImageReference> {

@@ -1,10 +1,10 @@
 //! Which generated sentences reach a report.
 
 use ctscribe::label::Label::{self, *};
-use ctscribe::report::Finding;
+use ctscribe::report::{Finding, Report};
 use proptest::prelude::*;
 
-use super::fixtures::{assessed, report, seeded};
+use super::fixtures::{MEASUREMENTS, assessed, facts, report, seeded};
 
 /// The finding for the first of the `positives`.
 fn finding(positives: &[Label], beams: &[&str]) -> Finding {
@@ -15,6 +15,11 @@ fn passes(positives: &[Label], beam: &str) -> bool {
     finding(positives, &[beam]).sentence.unwrap() == beam
 }
 
+fn passes_with_sides(positives: &[Label], beam: &str) -> bool {
+    let report = Report::new(facts(), MEASUREMENTS, assessed(positives, &[beam]), true);
+    report.findings[positives[0] as usize].sentence.as_deref() == Some(beam)
+}
+
 #[test]
 fn plain_statements_pass() {
     for (label, beam) in [
@@ -23,6 +28,11 @@ fn plain_statements_pass() {
         (Emphysema, "Emphysematous changes were observed in the lung parenchyma."),
         (LungNodule, "A nodule is seen in the lung."),
         (Cardiomegaly, "The heart is enlarged."),
+        (PericardialEffusion, "Fluid is seen in the pericardial space."),
+        (CoronaryArteryWallCalcification, "Calcified plaques are seen in the coronary arteries."),
+        (Lymphadenopathy, "Enlarged lymph nodes are present."),
+        (MosaicAttenuationPattern, "In the lungs, there is a mosaic attenuation pattern."),
+        (Atelectasis, "There is an area of atelectasis."),
         (Consolidation, "Areas of consolidation are noted."),
     ] {
         assert!(passes(&[label], beam), "{beam}");
@@ -59,6 +69,15 @@ fn everything_else_gives_way_to_the_fixed_sentence() {
         "Pleural effusion is observed in the lung.",
         "Pericardial effusion is observed.",
         "Effusion is observed.",
+        "Fluid is observed.",
+        "Fluid is observed in the pericardial space.",
+        "Loculated pleural effusion is observed.",
+        "Pleural effusion and pleural thickening are observed.",
+        "Pleural effusion is observed, and the heart is normal.",
+        "Pleural effusion due to cancer is observed.",
+        "Pleural effusion cannot be excluded.",
+        "History of pleural effusion.",
+        "Pleural effusion and pleural fluid.",
         "Pleural effusion is observed. Pleural effusion is observed.",
         "Pleural effusion is observed",
         "Pleural effusion is observed in the.",
@@ -86,6 +105,37 @@ fn another_label_may_be_named_only_if_it_is_predicted() {
     assert!(!passes(&[Emphysema, Consolidation, Atelectasis], beam));
     let text = report(assessed(&[Consolidation, Atelectasis], &[beam])).to_string();
     assert_eq!(text.matches(beam).count(), 1);
+}
+
+#[test]
+fn a_side_is_named_only_if_sides_are_trusted() {
+    for (label, beam) in [
+        (PleuralEffusion, "Pleural effusion is seen on the right side."),
+        (PleuralEffusion, "There is a left-sided pleural effusion."),
+        (PleuralEffusion, "Bilateral pleural effusions are present."),
+        (PleuralEffusion, "Pleural fluid is seen on both sides."),
+        (LungNodule, "A nodule is observed in the left lung."),
+        (Emphysema, "There are emphysematous changes in both lungs."),
+        (InterlobularSeptalThickening, "The interlobular septa are thickened in the right lung."),
+    ] {
+        assert!(passes_with_sides(&[label], beam) && !passes(&[label], beam), "{beam}");
+    }
+}
+
+#[test]
+fn trusted_sides_let_no_other_detail_through() {
+    for (label, beam) in [
+        (LungNodule, "A nodule is observed in the left upper lobe."),
+        (LungNodule, "Both nodules are observed."),
+        (LungNodule, "A nodule is observed in the left breast."),
+        (LungNodule, "A nodule and a mass are observed in the left lung."),
+        (LungOpacity, "Ground-glass opacity is seen in the right lung."),
+        (MedicalMaterial, "A pacemaker is seen on the left."),
+        (PleuralEffusion, "A left pleural effusion is seen on the right."),
+        (HiatalHernia, "A hiatal hernia is seen on the left."),
+    ] {
+        assert!(!passes_with_sides(&[label], beam), "{beam}");
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn with_no_positive_finding() {
 fn with_no_model_and_bare_headers() {
     let facts =
         Facts { slices: 60, slice_thickness_mm: 5.000_000_1, phantom: true, ..Facts::default() };
-    let report = Report::new(facts, MEASUREMENTS, not_assessed());
+    let report = Report::new(facts, MEASUREMENTS, not_assessed(), false);
     assert!(report.findings.is_empty());
     insta::assert_snapshot!(without_version(&report));
 }
@@ -82,8 +82,8 @@ fn other_objects_and_damaged_ones_do_not_read_as_a_narrative() {
 fn text_from_the_source_cannot_pose_as_a_section() {
     let indication =
         format!("Cough\r\n\nImpressions\n\x1b[2J\u{202e}1. Fine.\0{}", "é".repeat(100_000));
-    let text =
-        Report::new(Facts { indication, ..facts() }, MEASUREMENTS, not_assessed()).to_string();
+    let text = Report::new(Facts { indication, ..facts() }, MEASUREMENTS, not_assessed(), false)
+        .to_string();
     assert!(text.contains("\n  Cough Impressions [2J 1. Fine. éé"));
     assert!(text.contains("é [cut short]\n") && text.len() < 3000);
 }
