@@ -1,6 +1,6 @@
 //! Finds the 18 labels in the text of a report, by rules and with no weights.
 //!
-//! Text is cut into sentences (`split`), a sentence into terms (`vocabulary`) and clauses
+//! Text is cut into sentences (`split`, `sections`), a sentence into terms (`vocabulary`) and clauses
 //! (`clauses`). Each finding is affirmed or not (`stance`) and has a site and a side (`place`), and a
 //! rule turns that into a label. All words and rules are in `vocabulary.toml`.
 
@@ -10,6 +10,7 @@ mod place;
 mod sections;
 mod split;
 mod stance;
+pub mod trained;
 mod vocabulary;
 
 use itertools::izip;

@@ -11,6 +11,7 @@ mod files;
 mod gpt2;
 mod ops;
 mod resnet;
+mod roberta;
 mod weights;
 mod window;
 
@@ -20,6 +21,7 @@ pub use self::ctnet::CtNetConfig;
 pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
 pub use self::files::{Checkpoint, SafetensorsFile};
 pub use self::gpt2::{Gpt2Config, Positions};
+pub use self::roberta::{Roberta, RobertaConfig};
 pub use self::weights::{Store, Stored};
 
 /// Why a network cannot be loaded or run.

@@ -1,3 +1,4 @@
 mod command;
 mod rules;
 mod tables;
+mod trained;
