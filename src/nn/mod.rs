@@ -15,6 +15,7 @@ mod gpt2;
 mod learn;
 mod ops;
 mod resnet;
+mod roberta;
 mod weights;
 mod window;
 
@@ -27,6 +28,7 @@ pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
 pub use self::files::{Checkpoint, SafetensorsFile};
 pub use self::gpt2::{Gpt2Config, Positions};
 pub use self::learn::{Learner, Pretrained, Sentence, Stage};
+pub use self::roberta::{Roberta, RobertaConfig};
 pub use self::weights::{Store, Stored};
 
 /// Why a network cannot be loaded or run.
