@@ -9,6 +9,7 @@ mod phantom;
 mod report;
 mod serve;
 mod settings;
+mod train;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     Label(label::Args),
     /// Import and inspect model bundles
     Model(model::Args),
+    /// Train a model, from scans and reports to a bundle
+    Train(train::Args),
     /// Write a generated chest scan as DICOM
     Phantom(phantom::Args),
     /// Reach the node's database
@@ -57,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),
         Command::Model(args) => model::run(args),
+        Command::Train(args) => train::run(args),
         Command::Phantom(args) => phantom::run(args),
         Command::Db(args) => db::run(args),
     };

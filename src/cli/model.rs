@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(describe(&bundle, io::stdout().lock())?)
 }
 
-fn describe(bundle: &Bundle, mut out: impl Write) -> io::Result<()> {
+pub(super) fn describe(bundle: &Bundle, mut out: impl Write) -> io::Result<()> {
     let Manifest { scope, preprocessing: grid, network, labels, provenance, .. } = &bundle.manifest;
     let (decoder, [low, high]) = (&network.decoder, grid.window_hu);
     let (shape, spacing) = (grid.shape.iter().join(" x "), grid.spacing_mm.iter().join(" x "));

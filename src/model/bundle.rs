@@ -52,10 +52,8 @@ impl Bundle {
         fill: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let folder = std::path::absolute(folder).map_err(Error::writing(folder))?;
-        let vacant =
-            !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        let parent =
-            folder.parent().filter(|_| vacant).ok_or_else(|| Error::Exists(folder.clone()))?;
+        Self::check_vacant(&folder)?;
+        let parent = folder.parent().ok_or_else(|| Error::Exists(folder.clone()))?;
         let partial = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
         let partial = partial.map_err(Error::writing(&folder))?;
         fill(partial.path())?;
@@ -79,6 +77,13 @@ impl Bundle {
         };
         publish().map_err(Error::writing(&folder))?;
         Self::open(&folder)
+    }
+
+    /// Refuses a place for a new bundle that holds anything.
+    pub fn check_vacant(folder: &Path) -> Result<(), Error> {
+        let vacant =
+            !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        if vacant { Ok(()) } else { Err(Error::Exists(folder.into())) }
     }
 
     /// Checks each file against its hash in the manifest.

@@ -93,7 +93,7 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
     let variant = source.join("variant.json");
     let Variant { scope, preprocessing, encoder, heads } =
         if variant.exists() { read_json(&variant)? } else { Variant::default() };
-    let (decoder, search) = decoder(read_json(&source.join("gpt2/config.json"))?, positions);
+    let (decoder, search) = read_gpt2_config(&source.join("gpt2/config.json"), positions)?;
     bundle::read_tokenizer(&tokenizer)?;
     let network = Architecture { encoder, heads, decoder, search };
     let manifest = Manifest {
@@ -123,7 +123,9 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
     })
 }
 
-fn decoder(config: TransformersConfig, positions: Positions) -> (Gpt2Config, Search) {
+/// The sizes in a `config.json` of transformers, and the paper's search with its tokens.
+pub fn read_gpt2_config(path: &Path, positions: Positions) -> Result<(Gpt2Config, Search), Error> {
+    let config: TransformersConfig = read_json(path)?;
     let decoder = Gpt2Config {
         layers: config.n_layer,
         width: config.n_embd,
@@ -134,9 +136,12 @@ fn decoder(config: TransformersConfig, positions: Positions) -> (Gpt2Config, Sea
         norm_epsilon: config.layer_norm_epsilon,
         positions,
     };
-    // The paper's search: 60 tokens, counting the first.
-    let (start_token, end_token) = (config.bos_token_id, config.eos_token_id);
-    (decoder, Search { beams: 4, max_new_tokens: 59, length_penalty: 1.0, start_token, end_token })
+    Ok((decoder, paper_search(config.bos_token_id, config.eos_token_id)))
+}
+
+/// The paper's search: 4 beams of 60 tokens, counting the first.
+pub fn paper_search(start_token: u32, end_token: u32) -> Search {
+    Search { beams: 4, max_new_tokens: 59, length_penalty: 1.0, start_token, end_token }
 }
 
 fn read_thresholds(path: &Path) -> Result<Vec<Threshold>, Error> {

@@ -5,13 +5,14 @@ mod import;
 mod manifest;
 mod runner;
 mod scope;
+mod trained;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::bundle::Bundle;
-pub use self::import::import_ct_agrg;
+pub use self::import::{import_ct_agrg, paper_search, read_gpt2_config};
 pub use self::manifest::{Manifest, Provenance, Threshold};
 pub use self::runner::{Model, Predicted};
 pub use self::scope::{Scope, Subjects};

@@ -9,3 +9,4 @@ mod model;
 mod node;
 mod phantom;
 mod reports;
+mod training;

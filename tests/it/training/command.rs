@@ -1,0 +1,253 @@
+//! `ctscribe train`, briefly, on a few phantoms.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use ctscribe::label::Label;
+use ctscribe::model::{Bundle, Scope, Subjects};
+use ctscribe::phantom::Phantom;
+use ctscribe::train::Config;
+use itertools::Itertools;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// It asks for the widest scope, which no data here supports.
+const CONFIG: &str = r#"
+name = "Tiny"
+seed = 1
+checkpoint_seconds = 0
+scope = { subjects = "patients", contrast = true, min_age_years = 0, max_slice_spacing_mm = 5.0 }
+heads = { embedding = 8, hidden = 8, conditioning = [8, 8], multi_task = true }
+decoder = { kind = "scratch", layers = 1, width = 16, heads = 2, vocabulary = 400 }
+
+[preprocessing]
+axes = ["superior", "left", "posterior"]
+shape = [6, 40, 40]
+spacing_mm = [48.0, 9.0, 9.0]
+window_hu = [-1000.0, 200.0]
+range = [-1.0, 1.0]
+
+[encoder]
+kind = "ct-net"
+trunk_widths = [4, 4, 8, 27]
+reduction_widths = [8, 8, 16]
+reduction_padding = 1
+features = 16
+
+[stages]
+pretrain = { epochs = 2, batch = 2, accumulation = 2, learning_rate = 3e-3, dropout = 0.2 }
+heads = { epochs = 1, batch = 4, learning_rate = 1e-3, dropout = 0.2 }
+decoder = { epochs = 3, batch = 8, learning_rate = 1e-2, warmup_steps = 2, cosine = true }
+"#;
+const TRAIN: &str = "train --device cpu --config config.toml --cache cache --data";
+
+/// A folder to run commands in.
+struct Bench(TempDir);
+
+impl Bench {
+    fn new() -> Self {
+        let bench = Self(tempfile::tempdir().unwrap());
+        bench.configure(&[]);
+        bench
+    }
+
+    fn with_cohort() -> Self {
+        let bench = Self::new();
+        bench.run("phantom data --layout ct-rate --count 12 --seed 3 --prevalence 0.4");
+        bench
+    }
+
+    /// Scans that bear no phantom's mark, in `scans.csv`. Each row is a split, an age and contrast.
+    fn with_site(rows: &[&str]) -> Self {
+        let bench = Self::new();
+        let mut table = "path,split,age,contrast,report\n".to_owned();
+        for (seed, row) in (1..).zip(rows) {
+            let phantom = Phantom::random(seed, 0.5);
+            phantom.volume().write_nifti(&bench.at(&format!("{seed}.nii"))).unwrap();
+            table += &format!("{seed}.nii,{row},\"{}\"\n", phantom.findings());
+        }
+        fs::write(bench.at("scans.csv"), table).unwrap();
+        bench
+    }
+
+    fn configure(&self, edits: &[(&str, &str)]) {
+        let config = edits.iter().fold(CONFIG.to_owned(), |config, (old, new)| {
+            assert!(config.contains(old), "{old}");
+            config.replace(old, new)
+        });
+        fs::write(self.at("config.toml"), config).unwrap();
+    }
+
+    fn at(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.at(name)).unwrap()
+    }
+
+    fn bundle(&self, name: &str) -> Bundle {
+        Bundle::open(&self.at(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ctscribe"));
+        command.current_dir(&self.0).args(line.split(' '));
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuse(&self, line: &str, reason: &str) {
+        let output = self.command(line).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && message.contains(reason), "{message}");
+    }
+
+    /// The findings of a new phantom.
+    fn report(&self, bundle: &str) -> Vec<Value> {
+        if !self.at("scan").exists() {
+            self.run("phantom scan --seed 99 --prevalence 0.4");
+        }
+        let line = self.run(&format!("report scan --json --model {bundle}"));
+        serde_json::from_str::<Value>(&line).unwrap()["findings"].as_array().unwrap().clone()
+    }
+}
+
+#[test]
+fn the_shipped_configs_are_valid() {
+    for name in ["ct-net", "ct-vit", "phantoms"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("config/train-{name}.toml"));
+        let subjects = Config::read(&path).unwrap().scope.subjects;
+        assert_eq!(subjects == Subjects::Phantoms, name == "phantoms");
+    }
+}
+
+#[test]
+fn three_stages_make_a_bundle_that_reports_and_a_kill_changes_nothing() {
+    let bench = Bench::with_cohort();
+    let shown = bench.run(&format!("{TRAIN} data --run whole"));
+    assert!(
+        shown.contains("phantoms only, without contrast") && shown.contains("10 phantom scans")
+    );
+    let findings = bench.report("whole/bundle");
+    assert_eq!(findings.len(), Label::ALL.len());
+    assert!(findings.iter().any(|it| it["present"] == true && it["generated"].is_string()));
+    let losses = bench.read("whole/decoder/loss.csv");
+    let losses =
+        losses.lines().skip(1).map(|row| row.split(',').nth(3).unwrap().parse::<f32>().unwrap());
+    assert!(losses.tuple_windows().all(|(before, after)| after < before));
+    bench.refuse(&format!("{TRAIN} data --run whole"), "already exists");
+
+    let line = format!("{TRAIN} data --run killed");
+    bench.refuse(&format!("{line} --stage heads"), "pretrain is not over");
+    for stage in ["pretrain", "decoder"] {
+        let mut child = bench.command(&line).stderr(Stdio::null()).spawn().unwrap();
+        while !bench.at(&format!("killed/{stage}/progress.json")).exists() {
+            assert_eq!(child.try_wait().unwrap(), None);
+            thread::sleep(Duration::from_millis(1));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        if stage == "pretrain" {
+            bench.run(&format!("{line} --stage pretrain"));
+            assert!(!bench.at("killed/heads").exists());
+        }
+    }
+    bench.run(&format!("{line} --stage decoder --bundle resumed"));
+    assert_eq!(bench.bundle("resumed").manifest, bench.bundle("whole/bundle").manifest);
+    assert_eq!(bench.read("killed/pretrain/loss.csv"), bench.read("whole/pretrain/loss.csv"));
+
+    bench.configure(&[("learning_rate = 1e-3", "learning_rate = 2e-3")]);
+    bench.refuse(&format!("{line} --bundle other"), "heads was trained with a different schedule");
+}
+
+#[test]
+fn ct_vit_trains_without_the_heads_and_under_a_frozen_decoder() {
+    let bench = Bench::with_cohort();
+    let gpt2 = bench.at("gpt2");
+    fs::create_dir(&gpt2).unwrap();
+    let fixture = crate::model::small_checkpoint();
+    for name in ["config.json", "tokenizer.json"] {
+        fs::copy(fixture.join("gpt2").join(name), gpt2.join(name)).unwrap();
+    }
+    let file = fs::read(crate::model::small_bundle().join("model.safetensors")).unwrap();
+    let published = safetensors::SafeTensors::deserialize(&file).unwrap();
+    let tensors = published
+        .iter()
+        .filter_map(|(name, it)| Some((name.strip_prefix("language_model.gpt.")?, it)));
+    safetensors::serialize_to_file(tensors, None, &gpt2.join("model.safetensors")).unwrap();
+
+    let (_, encoder) = CONFIG.split_once("[encoder]\n").unwrap();
+    bench.configure(&[
+        (
+            encoder.split_once("\n\n").unwrap().0,
+            "kind = 'ct-vit'\npatch = [3, 10, 10]\nwidth = 16\nspatial_layers = 1\n\
+             axial_layers = 1\nheads = 2\nhead_width = 8\ncodes = 32",
+        ),
+        ("multi_task = true", "multi_task = false, multi_embedding = false"),
+        (
+            r#""scratch", layers = 1, width = 16, heads = 2, vocabulary = 400"#,
+            "'pretrained', gpt2 = 'gpt2', frozen = true",
+        ),
+    ]);
+    assert!(bench.run(&format!("{TRAIN} data --run run")).contains("decoder from gpt2, frozen"));
+    assert!(!bench.at("run/heads").exists());
+    assert_eq!(bench.report("run/bundle").len(), Label::ALL.len());
+
+    let file = fs::read(bench.at("run/bundle/model.safetensors")).unwrap();
+    let trained = safetensors::SafeTensors::deserialize(&file).unwrap();
+    let name = "language_model.gpt.h.0.mlp.c_fc.weight";
+    assert_eq!(trained.tensor(name).unwrap(), published.tensor(name).unwrap());
+}
+
+#[test]
+fn the_scope_is_what_the_data_held_and_a_refit_changes_only_thresholds() {
+    let rows = ["train,41,0", "train,55,0", "train,,0", "train,9,0", "valid,30,1", "valid,60,0"];
+    let bench = Bench::with_site(&rows);
+    bench.configure(&[("min_age_years = 0", "min_age_years = 18")]);
+    bench.run(&format!("{TRAIN} scans.csv --run run"));
+    let before = bench.bundle("run/bundle").manifest;
+    assert_eq!(
+        before.scope,
+        Scope { min_age_years: 41, max_slice_spacing_mm: 4.5, ..Scope::CT_RATE }
+    );
+    assert!(bench.read("run/unusable.csv").contains("4.nii,it is outside the scope"));
+
+    bench.run("phantom data --layout ct-rate --count 41 --seed 3 --prevalence 0.5 --size 64");
+    bench.run("train thresholds --model run/bundle --data data --run refit");
+    let after = bench.bundle("refit/bundle").manifest;
+    assert_eq!(after.scope, Scope { subjects: Subjects::Phantoms, ..before.scope });
+    assert_eq!(after.sha256, before.sha256);
+    assert_ne!(after.labels, before.labels);
+    assert!(after.provenance.made_by.starts_with(&before.provenance.made_by));
+    assert!(after.provenance.made_by.contains("on 3 phantom scans"));
+    assert_eq!(bench.report("refit/bundle").len(), Label::ALL.len());
+}
+
+#[test]
+fn what_cannot_work_is_refused_by_name() {
+    let bench = Bench::with_site(&["train,50,0"]);
+    let line = format!("{TRAIN} scans.csv --run run");
+    bench.refuse(&line, "the valid split has no usable scan");
+    bench.refuse("train --config config.toml", "--data");
+    for (edit, reason) in [
+        (("epochs = 2", "epochs = 0"), "nonzero"),
+        (("epochs = 2", "epoch = 2"), "unknown field `epoch`"),
+        (("learning_rate = 1e-3", "learning_rate = -1.0"), "stages.heads: learning_rate"),
+        (("[6, 40, 40]", "[7, 40, 40]"), "whole triplets"),
+        (("[48.0, 9.0, 9.0]", "[0.0, 9.0, 9.0]"), "`preprocessing` needs"),
+        (("seed = 1", "seed = 1\nresnet = './gone'"), "neither a folder nor"),
+    ] {
+        bench.configure(&[edit]);
+        bench.refuse(&line, reason);
+    }
+}

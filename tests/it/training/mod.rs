@@ -1,0 +1,5 @@
+//! Training: the loop, the command, and the hub.
+
+mod command;
+mod fit;
+mod hub;
