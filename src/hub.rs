@@ -68,8 +68,10 @@ impl Hub {
     }
 
     async fn download(&self, url: &str, to: &Path) -> anyhow::Result<()> {
+        #[expect(deprecated, reason = "ring is the provider that the database's client brings")]
+        let provider = rustls::crypto::ring::default_provider();
         // It fails only if the process has a provider already.
-        rustls::crypto::ring::default_provider().install_default().ok();
+        provider.install_default().ok();
         let client = Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
         let request = self.token.iter().fold(client.get(url), |it, token| it.bearer_auth(token));
         let mut response = request.send().await.map_err(reqwest::Error::without_url)?;

@@ -1,7 +1,7 @@
 //! One run: CT-AGRG's stages in order, and then its bundle.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -58,7 +58,16 @@ pub fn train(
     let network =
         Architecture { encoder, heads, decoder: language.network, search: language.search };
     let mut manifest = Manifest::untrained(&name, scope, preprocessing, network)?;
-    let learner = Learner::new(&manifest.network, &config.preprocessing, device, config.seed)?;
+    let new_learner =
+        || Learner::new(&manifest.network, &config.preprocessing, device, config.seed);
+    if let Some(file) = &language.weights {
+        // Only a trial. Adopted for good, they would be in each checkpoint of the first stages.
+        adopt(&mut new_learner()?, Pretrained::Gpt2, file)?;
+    }
+    let mut learner = new_learner()?;
+    if let Some(file) = resnet {
+        adopt(&mut learner, Pretrained::ResNet, &file)?;
+    }
 
     let cache = places.cache(&config.preprocessing);
     let admitted = Scope { subjects: Subjects::Patients, ..config.scope };
@@ -68,7 +77,7 @@ pub fn train(
     tracing::info!("the bundle's scope will be: {}", manifest.scope);
 
     let mut run = Run { config, places, only, language, cache, train, valid, learner };
-    let mut classifier = run.pretrain(resnet)?;
+    let mut classifier = run.pretrain()?;
     if last != Stage::Pretrain && config.heads.multi_task {
         classifier = run.heads(&classifier)?;
     } else if last == Stage::Heads {
@@ -90,6 +99,10 @@ fn lock(run: &Path) -> anyhow::Result<File> {
     Ok(file)
 }
 
+fn adopt(learner: &mut Learner, part: Pretrained, file: &Path) -> anyhow::Result<()> {
+    learner.adopt(part, file).with_context(|| format!("cannot use {}", file.display()))
+}
+
 struct Run<'a> {
     config: &'a Config,
     places: &'a Places,
@@ -102,7 +115,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn pretrain(&mut self, resnet: Option<PathBuf>) -> anyhow::Result<Best> {
+    fn pretrain(&mut self) -> anyhow::Result<Best> {
         let config = self.config;
         let scans = [&self.train, &self.valid].map(|scans| {
             scans.iter().map(|it| (&it.sample.id, it.sample.labels, it.facts.phantom)).collect_vec()
@@ -117,9 +130,6 @@ impl Run<'_> {
         let mut fit = self.open(Stage::Pretrain, settings)?;
         if let Some(best) = fit.best() {
             return Ok(best);
-        }
-        if let Some(file) = resnet {
-            self.adopt(Pretrained::ResNet, &file)?;
         }
         self.learner.begin(nn::Stage::Pretrain, config.stages.pretrain.dropout);
         self.learn_labels(&mut fit, 1)
@@ -147,8 +157,8 @@ impl Run<'_> {
     /// Leaves the learner at the start of the last stage, with the classifier that is served.
     fn thresholds(&mut self, best: &Best, plain: &[Threshold]) -> anyhow::Result<Vec<Threshold>> {
         self.learner.restore(&best.state)?;
-        if let Some(file) = self.language.weights.clone() {
-            self.adopt(Pretrained::Gpt2, &file)?;
+        if let Some(file) = &self.language.weights {
+            adopt(&mut self.learner, Pretrained::Gpt2, file)?;
         }
         let frozen = matches!(self.config.decoder, Decoder::Pretrained { frozen: true, .. });
         self.learner.begin(nn::Stage::Decoder { frozen }, self.config.stages.decoder.dropout);
@@ -227,10 +237,6 @@ impl Run<'_> {
             None => {}
         }
         Ok(fit)
-    }
-
-    fn adopt(&mut self, part: Pretrained, file: &Path) -> anyhow::Result<()> {
-        self.learner.adopt(part, file).with_context(|| format!("cannot use {}", file.display()))
     }
 
     fn read(

@@ -10,7 +10,8 @@ use ctscribe::model::{Bundle, Scope, Subjects};
 use ctscribe::phantom::Phantom;
 use ctscribe::train::Config;
 use itertools::Itertools;
-use serde_json::Value;
+use safetensors::SafeTensors;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// It asks for the widest scope, which no data here supports.
@@ -171,42 +172,54 @@ fn three_stages_make_a_bundle_that_reports_and_a_kill_changes_nothing() {
 }
 
 #[test]
-fn ct_vit_trains_without_the_heads_and_under_a_frozen_decoder() {
+fn ct_vit_trains_without_the_heads_and_again_under_a_frozen_decoder() {
+    const GPT2: &str = "language_model.gpt.";
     let bench = Bench::with_cohort();
-    let gpt2 = bench.at("gpt2");
-    fs::create_dir(&gpt2).unwrap();
-    let fixture = crate::model::small_checkpoint();
-    for name in ["config.json", "tokenizer.json"] {
-        fs::copy(fixture.join("gpt2").join(name), gpt2.join(name)).unwrap();
-    }
-    let file = fs::read(crate::model::small_bundle().join("model.safetensors")).unwrap();
-    let published = safetensors::SafeTensors::deserialize(&file).unwrap();
-    let tensors = published
-        .iter()
-        .filter_map(|(name, it)| Some((name.strip_prefix("language_model.gpt.")?, it)));
-    safetensors::serialize_to_file(tensors, None, &gpt2.join("model.safetensors")).unwrap();
-
     let (_, encoder) = CONFIG.split_once("[encoder]\n").unwrap();
-    bench.configure(&[
+    let ablation = [
         (
             encoder.split_once("\n\n").unwrap().0,
             "kind = 'ct-vit'\npatch = [3, 10, 10]\nwidth = 16\nspatial_layers = 1\n\
              axial_layers = 1\nheads = 2\nhead_width = 8\ncodes = 32",
         ),
         ("multi_task = true", "multi_task = false, multi_embedding = false"),
-        (
-            r#""scratch", layers = 1, width = 16, heads = 2, vocabulary = 400"#,
-            "'pretrained', gpt2 = 'gpt2', frozen = true",
-        ),
-    ]);
-    assert!(bench.run(&format!("{TRAIN} data --run run")).contains("decoder from gpt2, frozen"));
+        ("epochs = 3", "epochs = 1"),
+    ];
+    bench.configure(&ablation);
+    bench.run(&format!("{TRAIN} data --run run --bundle first"));
     assert!(!bench.at("run/heads").exists());
-    assert_eq!(bench.report("run/bundle").len(), Label::ALL.len());
 
-    let file = fs::read(bench.at("run/bundle/model.safetensors")).unwrap();
-    let trained = safetensors::SafeTensors::deserialize(&file).unwrap();
-    let name = "language_model.gpt.h.0.mlp.c_fc.weight";
-    assert_eq!(trained.tensor(name).unwrap(), published.tensor(name).unwrap());
+    // Its decoder, as transformers would publish it.
+    fs::create_dir(bench.at("gpt2")).unwrap();
+    fs::copy(bench.at("first/tokenizer.json"), bench.at("gpt2/tokenizer.json")).unwrap();
+    let tokens = bench.bundle("first").manifest.network.decoder.vocabulary;
+    let config = json!({
+        "activation_function": "gelu_new", "layer_norm_epsilon": 1e-5,
+        "n_layer": 1, "n_embd": 16, "n_head": 2, "n_positions": 60,
+        "vocab_size": tokens, "bos_token_id": tokens - 1, "eos_token_id": tokens - 1,
+    });
+    fs::write(bench.at("gpt2/config.json"), config.to_string()).unwrap();
+    let file = fs::read(bench.at("first/model.safetensors")).unwrap();
+    let first = SafeTensors::deserialize(&file).unwrap();
+    let tensors = first.iter().filter_map(|(name, it)| Some((name.strip_prefix(GPT2)?, it)));
+    safetensors::serialize_to_file(tensors, None, &bench.at("gpt2/model.safetensors")).unwrap();
+
+    let scratch = r#""scratch", layers = 1, width = 16, heads = 2, vocabulary = 400"#;
+    let frozen = (scratch, "'pretrained', gpt2 = 'gpt2', frozen = true");
+    bench.configure(&[&ablation[..], &[frozen]].concat());
+    let line = format!("{TRAIN} data --run run --stage decoder --bundle second");
+    bench.refuse(&line, "different decoder");
+    fs::remove_dir_all(bench.at("run/decoder")).unwrap();
+    assert!(bench.run(&line).contains("decoder from gpt2, frozen"));
+    assert_eq!(bench.report("second").len(), Label::ALL.len());
+
+    let file = fs::read(bench.at("second/model.safetensors")).unwrap();
+    for (name, tensor) in SafeTensors::deserialize(&file).unwrap().iter() {
+        let is_added = name.contains(".uk.") || name.contains(".uv.");
+        if name.starts_with(GPT2) && name.ends_with("weight") {
+            assert_eq!(tensor != first.tensor(name).unwrap(), is_added, "{name}");
+        }
+    }
 }
 
 #[test]
@@ -222,7 +235,7 @@ fn the_scope_is_what_the_data_held_and_a_refit_changes_only_thresholds() {
     );
     assert!(bench.read("run/unusable.csv").contains("4.nii,it is outside the scope"));
 
-    bench.run("phantom data --layout ct-rate --count 41 --seed 3 --prevalence 0.5 --size 64");
+    bench.run("phantom data --layout ct-rate --count 41 --seed 3 --prevalence 0.5");
     bench.run("train thresholds --model run/bundle --data data --run refit");
     let after = bench.bundle("refit/bundle").manifest;
     assert_eq!(after.scope, Scope { subjects: Subjects::Phantoms, ..before.scope });
