@@ -62,7 +62,9 @@ create table ctscribe.instances (
 create table ctscribe.transfers (
     id bigint generated always as identity primary key,
     series_id bigint not null references ctscribe.series,
-    expires_at timestamptz not null
+    expires_at timestamptz not null,
+    -- An instance's row and its file are written at once, so this one's file may not be there yet.
+    last_key text
 );
 
 create table ctscribe.analyses (

@@ -74,6 +74,14 @@ impl Spool {
         Ok(self.0.get(&key.into()).await?.bytes().await?)
     }
 
+    /// Whether an object is there.
+    pub async fn has(&self, key: &str) -> Result<bool, Error> {
+        match self.0.head(&key.into()).await.map_err(Error::from) {
+            Err(Error::Missing) => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
     /// Removes an object.
     pub async fn delete(&self, key: &str) -> Result<(), Error> {
         Ok(self.0.delete(&key.into()).await?)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::PgConnection;
+use sqlx::{PgConnection, PgExecutor};
 use tokio::time::{sleep, timeout};
 
 use super::jobs::{Analyse, Settle, queue};
@@ -10,7 +10,7 @@ use super::{Db, Result, events, lock_study_of, text};
 use crate::series::Identity;
 
 /// How long a transfer holds its study after its receiver was last heard from.
-const LEASE: Duration = Duration::from_secs(15);
+pub const LEASE: Duration = Duration::from_secs(15);
 const DEADLINE: Duration = Duration::from_secs(20);
 
 /// The first instance of a series in an association, and who sent it.
@@ -99,7 +99,7 @@ impl Db {
         .await?
     }
 
-    /// Adds an instance to the series of an open transfer, in one round trip.
+    /// Adds an instance to the series of an open transfer, and renews the lease, in one round trip.
     pub async fn add_instance(
         &self,
         transfer: Transfer,
@@ -109,7 +109,10 @@ impl Db {
         // A resend gives a series that was set aside another chance.
         // The empty update returns the first copy's key, even if its row was committed just now.
         let sql = "
-            with open as (select series_id from ctscribe.transfers where id = $1 for key share),
+            with open as (
+                update ctscribe.transfers set last_key = $3, expires_at = now() + $5 where id = $1
+                returning series_id
+            ),
             added as (
                 insert into ctscribe.instances (series_id, sop_instance_uid, spool_key, bytes)
                 select series_id, $2, $3, $4 from open
@@ -122,12 +125,24 @@ impl Db {
             from added where id = added.series_id
             returning spool_key";
         let query = sqlx::query_scalar(sql).bind(transfer.id).bind(sop_instance_uid);
-        let added = query.bind(&instance.key).bind(instance.bytes).fetch_optional(&self.pool);
+        let added =
+            query.bind(&instance.key).bind(instance.bytes).bind(LEASE).fetch_optional(&self.pool);
         Ok(match timeout(DEADLINE, added).await?? {
             Some(key) if key == instance.key => Added::New,
             Some(key) => Added::Known { key },
             None => Added::Lapsed,
         })
+    }
+
+    /// Whether a key is that of an open transfer's last instance, whose file may be on its way.
+    pub async fn is_arriving(&self, key: &str) -> Result<bool> {
+        let sql = "select exists (select from ctscribe.transfers where last_key = $1)";
+        Ok(timeout(DEADLINE, sqlx::query_scalar(sql).bind(key).fetch_one(&self.pool)).await??)
+    }
+
+    /// Removes the row of an instance whose file could not be written.
+    pub async fn forget_instance(&self, transfer: Transfer, key: &str) -> Result<()> {
+        timeout(DEADLINE, forget(&self.pool, transfer.series_id, key)).await?
     }
 
     /// Points an instance whose file is lost at a new copy, unless that is of another study or
@@ -140,10 +155,11 @@ impl Db {
     ) -> Result<bool> {
         let sql = "
             with replaced as (
-                update ctscribe.instances set spool_key = $3, bytes = $4
+                insert into ctscribe.instances (series_id, sop_instance_uid, spool_key, bytes)
+                select $1, $2, $3, $4
                 from ctscribe.series join ctscribe.studies on studies.id = study_id
-                where series_id = $1 and sop_instance_uid = $2 and series.id = $1
-                    and study_uid = $5 and patient_id = left($6, 256)
+                where series.id = $1 and study_uid = $5 and patient_id = left($6, 256)
+                on conflict (series_id, sop_instance_uid) do update set spool_key = $3, bytes = $4
                 returning series_id
             )
             update ctscribe.series
@@ -184,6 +200,12 @@ impl Db {
         .await??;
         Ok(())
     }
+}
+
+pub(super) async fn forget(executor: impl PgExecutor<'_>, series_id: i64, key: &str) -> Result<()> {
+    let sql = "delete from ctscribe.instances where series_id = $1 and spool_key = $2";
+    sqlx::query(sql).bind(series_id).bind(key).execute(executor).await?;
+    Ok(())
 }
 
 /// A series stays with the study and patient that it first came under.

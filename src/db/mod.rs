@@ -20,7 +20,7 @@ use sqlx::{Connection, PgConnection, PgPool};
 pub use self::analyses::{Begun, Summary, Work};
 pub use self::cluster::Cluster;
 pub use self::deliveries::{Attempt, Delivery};
-pub use self::intake::{Added, Arrival, Instance, Transfer};
+pub use self::intake::{Added, Arrival, Instance, LEASE, Transfer};
 pub use self::jobs::{Analyse, Deliver, Job, Settle};
 pub use self::studies::{
     Candidate, Current, NewObject, SeriesState, Settling, Standing, StudyState, Verdict,

@@ -9,7 +9,7 @@ use sqlx::{Postgres, Transaction};
 use uuid::Uuid;
 
 use super::jobs::{Analyse, Deliver, Settle, queue};
-use super::{Db, Result, events, text};
+use super::{Db, Result, events, intake, text};
 use crate::outcome::Declined;
 
 /// All that the decisions about a study rest on.
@@ -124,22 +124,11 @@ pub struct Settling {
 }
 
 impl Db {
-    /// Locks a study, and ends the transfers whose receivers have died.
+    /// Locks a study.
     pub async fn settle(&self, study_id: i64) -> Result<Settling> {
         let mut transaction = self.pool.begin().await?;
         let sql = "select from ctscribe.studies where id = $1 for no key update";
         sqlx::query(sql).bind(study_id).execute(&mut *transaction).await?;
-        let sql = "
-            delete from ctscribe.transfers using ctscribe.series
-            where series.id = series_id and study_id = $1 and expires_at <= now()
-            returning series_id";
-        for series_id in sqlx::query_scalar(sql).bind(study_id).fetch_all(&mut *transaction).await?
-        {
-            let detail = "its receiver stopped, or lost the database";
-            events::record(&mut *transaction, "transfer-lapsed", Some(series_id), None, detail)
-                .await?;
-            queue(&mut transaction, Analyse { series_id }, Duration::ZERO).await?;
-        }
         Ok(Settling { transaction, study_id })
     }
 
@@ -152,6 +141,28 @@ impl Db {
 }
 
 impl Settling {
+    /// Ends the transfers whose receivers have died. Returns each one's series and last key.
+    pub async fn end_lapsed_transfers(&mut self) -> Result<Vec<(i64, Option<String>)>> {
+        let connection = &mut *self.transaction;
+        let sql = "
+            delete from ctscribe.transfers using ctscribe.series
+            where series.id = series_id and study_id = $1 and expires_at <= now()
+            returning series_id, last_key";
+        let lapsed = sqlx::query_as(sql).bind(self.study_id).fetch_all(&mut *connection).await?;
+        for &(series_id, _) in &lapsed {
+            let detail = "its receiver stopped, or lost the database";
+            events::record(&mut *connection, "transfer-lapsed", Some(series_id), None, detail)
+                .await?;
+            queue(connection, Analyse { series_id }, Duration::ZERO).await?;
+        }
+        Ok(lapsed)
+    }
+
+    /// Removes the row of an instance whose receiver died before its file was written.
+    pub async fn forget_instance(&mut self, series_id: i64, key: &str) -> Result<()> {
+        intake::forget(&mut *self.transaction, series_id, key).await
+    }
+
     /// Reads how the study stands.
     pub async fn state(&mut self) -> Result<StudyState> {
         let connection = &mut *self.transaction;

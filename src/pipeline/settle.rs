@@ -13,6 +13,13 @@ use crate::sr::{self, Kind, Predecessor, Stamp};
 impl Pipeline {
     pub(super) async fn settle(&self, job: &Settle) -> anyhow::Result<()> {
         let mut study = self.db.settle(job.study_id).await?;
+        for (series_id, last_key) in study.end_lapsed_transfers().await? {
+            if let Some(key) = last_key
+                && !self.spool.has(&key).await?
+            {
+                study.forget_instance(series_id, &key).await?;
+            }
+        }
         let state = study.state().await?;
         let Plan { outcomes, step, again_at } = plan(&state, self.waits);
         let mut news = Vec::new();

@@ -1,7 +1,9 @@
-//! The node's sink: an instance goes into the spool, then into the database, and only then is it
-//! acknowledged. A crash in between leaves a file that no row names, and the sender tries again.
+//! The node's sink: an instance is acknowledged once its file and its row are both durable.
+//!
+//! The two are written at once. A crash can leave a file that no row names, which does no harm, or
+//! a row with no file, which is removed when its transfer lapses. Either way the sender tries again.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio_util::task::AbortOnDropHandle;
@@ -17,6 +19,8 @@ use crate::series::{self, Identity};
 use crate::spool::{self, Spool};
 use crate::sr;
 
+/// How long a second copy waits for the file of a first that came just before it.
+const FIRST_COPY_WAIT: Duration = Duration::from_secs(5);
 /// How much of an instance is held in memory to find its UIDs. The rest streams through.
 const HEAD_BYTES: usize = 4 << 20;
 
@@ -110,17 +114,39 @@ impl Intake {
             writer.write(next).await?;
             piece = incoming.next().await?;
         }
-        writer.finish().await?;
+        let (instance, start) = (Instance { key, bytes }, Instant::now());
+        let transfer = self.transfer(&identity).await?;
+        let adding = self.db.add_instance(transfer, sop_instance_uid, &instance);
+        let (written, added) = tokio::join!(writer.finish(), adding);
+        if written.is_err() && self.db.forget_instance(transfer, &instance.key).await.is_err() {
+            self.open = None;
+        }
+        written?;
+        // After a write so slow that the transfer may have lapsed, the row may be gone again.
+        if added? == Added::New && start.elapsed() < db::LEASE / 2 {
+            return Ok(());
+        }
+        self.add_written(&identity, instance).await
+    }
 
-        let instance = Instance { key, bytes };
+    /// Adds the row of an instance whose file is in the spool, unless it has one by now.
+    async fn add_written(&mut self, identity: &Identity, instance: Instance) -> Result<(), Error> {
+        let start = Instant::now();
         loop {
-            let transfer = self.transfer(&identity).await?;
-            match self.db.add_instance(transfer, sop_instance_uid, &instance).await? {
+            let transfer = self.transfer(identity).await?;
+            match self.db.add_instance(transfer, &identity.sop_instance_uid, &instance).await? {
                 Added::New => return Ok(()),
-                Added::Known { key } => {
-                    return self.merge(transfer, &identity, &key, instance).await;
-                }
                 Added::Lapsed => self.open = None,
+                Added::Known { key }
+                    if start.elapsed() < FIRST_COPY_WAIT
+                        && self.db.is_arriving(&key).await?
+                        && !self.spool.has(&key).await? =>
+                {
+                    tokio::time::sleep(Duration::from_millis(10)).await
+                }
+                Added::Known { key } => {
+                    return self.merge(transfer, identity, &key, instance).await;
+                }
             }
         }
     }

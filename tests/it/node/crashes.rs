@@ -36,6 +36,21 @@ fn a_kill_during_a_transfer_keeps_what_was_acknowledged() {
 }
 
 #[test]
+fn a_kill_between_an_instances_row_and_its_file_leaves_no_trace_of_it() {
+    let mut server = Server::start("");
+    let files = Phantom { slices: 80, scanned_mm: -144.0..216.0, ..Phantom::default() }.files();
+    let mut scanner = Scanner::associate(server.address);
+    scanner.store_all(&files);
+    let last = server.rows("select last_key from ctscribe.transfers").remove(0);
+    server.kill();
+    fs::remove_file(server.data_dir().join("spool").join(last)).unwrap();
+
+    server.restart("");
+    server.pass_time("15s");
+    server.await_rows(SERIES, &["reported||79"]);
+}
+
+#[test]
 fn a_kill_during_an_analysis_makes_one_report() {
     let mut server = Server::start("");
     // The analysis runs, and then waits here to store its result.
