@@ -61,7 +61,7 @@ fn everything_else_gives_way_to_the_fixed_sentence() {
         "Two pleural effusions are observed.",
         "A large pleural effusion is observed.",
         "Minimal pleural effusion is observed.",
-        "Pleural effusion is observed on the right.",
+        "Pleural effusion is evident on the right.",
         "Bilateral pleural effusion is observed.",
         "Pleural effusion is stable.",
         "A new pleural effusion is observed.",
@@ -72,7 +72,7 @@ fn everything_else_gives_way_to_the_fixed_sentence() {
         "Fluid is observed.",
         "Fluid is observed in the pericardial space.",
         "Loculated pleural effusion is observed.",
-        "Pleural effusion and pleural thickening are observed.",
+        "Pleural effusion and pleural thickening are evident.",
         "Pleural effusion is observed, and the heart is normal.",
         "Pleural effusion due to cancer is observed.",
         "Pleural effusion cannot be excluded.",
@@ -114,8 +114,8 @@ fn a_side_is_named_only_if_sides_are_trusted() {
         (PleuralEffusion, "There is a left-sided pleural effusion."),
         (PleuralEffusion, "Bilateral pleural effusions are present."),
         (PleuralEffusion, "Pleural fluid is seen on both sides."),
-        (LungNodule, "A nodule is observed in the left lung."),
-        (Emphysema, "There are emphysematous changes in both lungs."),
+        (LungNodule, "A nodule is visible within the left lung."),
+        (Emphysema, "Emphysematous change is evident within both lungs."),
         (InterlobularSeptalThickening, "The interlobular septa are thickened in the right lung."),
     ] {
         assert!(passes_with_sides(&[label], beam) && !passes(&[label], beam), "{beam}");
