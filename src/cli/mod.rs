@@ -3,6 +3,7 @@
 mod convert;
 mod db;
 mod demo;
+mod evaluate;
 mod label;
 mod model;
 mod phantom;
@@ -32,6 +33,8 @@ enum Command {
     Convert(convert::Args),
     /// Find the 18 labels in a table of reports, and print them as CSV
     Label(label::Args),
+    /// Measure a model on a data set
+    Evaluate(evaluate::Args),
     /// Import and inspect model bundles
     Model(model::Args),
     /// Write a generated chest scan as DICOM
@@ -56,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
         Command::Model(args) => model::run(args),
         Command::Phantom(args) => phantom::run(args),
         Command::Db(args) => db::run(args),

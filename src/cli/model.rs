@@ -69,5 +69,13 @@ fn describe(bundle: &Bundle, mut out: impl Write) -> io::Result<()> {
     writeln!(out, "Made by     {}", provenance.made_by)?;
     writeln!(out, "Source      SHA-256 {}", provenance.source_sha256)?;
     writeln!(out, "Thresholds")?;
-    labels.iter().try_for_each(|it| writeln!(out, "  {:36}{:.3}", it.label, it.threshold))
+    labels.iter().try_for_each(|it| writeln!(out, "  {:36}{:.3}", it.label, it.threshold))?;
+    let sides = if bundle.manifest.sides_trusted() { "may name" } else { "never name" };
+    writeln!(out, "Sides       Reports {sides} a side")?;
+    match &bundle.manifest.evaluation {
+        Some(evaluation) => write!(out, "Evaluation  {evaluation}"),
+        None => {
+            writeln!(out, "Evaluation  None is recorded; `ctscribe evaluate --record` adds one")
+        }
+    }
 }

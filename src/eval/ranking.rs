@@ -2,6 +2,8 @@
 
 use std::iter;
 
+use itertools::Itertools;
+
 /// The area under the ROC curve: how often a positive scores over a negative, a tie counting half.
 /// It is undefined without one of each.
 ///
@@ -48,10 +50,10 @@ struct Ranked {
 
 /// The cases that score at least `lowest`.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+struct Cut {
     lowest: f32,
-    pub positives: f64,
-    pub negatives: f64,
+    positives: f64,
+    negatives: f64,
 }
 
 impl Ranking {
@@ -68,8 +70,8 @@ impl Ranking {
         Self(cases)
     }
 
-    /// The corners of the ROC curve, from no case to all. A case counts `weights[case]` times.
-    pub fn cuts<'a>(&'a self, weights: &'a [u32]) -> impl Iterator<Item = Cut> + 'a {
+    /// One for each score, from no case to all. A case counts `weights[case]` times.
+    fn cuts<'a>(&'a self, weights: &'a [u32]) -> impl Iterator<Item = Cut> + 'a {
         let none = Cut { lowest: f32::INFINITY, positives: 0.0, negatives: 0.0 };
         let ties = self.0.chunk_by(|a, b| a.score == b.score);
         iter::once(none).chain(ties.scan(none, |cut, tied| {
@@ -90,5 +92,21 @@ impl Ranking {
             (positives, negatives) = (cut.positives, cut.negatives);
         }
         (positives > 0.0 && negatives > 0.0).then(|| area / (positives * negatives))
+    }
+
+    /// False and true positive rates, from the origin. Empty where the area is undefined.
+    pub fn curve(&self) -> Vec<[f64; 2]> {
+        let once = vec![1; self.0.len()];
+        let cuts = self.cuts(&once).map(|cut| [cut.negatives, cut.positives]).collect_vec();
+        let all = cuts[cuts.len() - 1];
+        if all.contains(&0.0) {
+            return Vec::new();
+        }
+        // As scikit-learn does: after the first step, a point between two equal steps is dropped.
+        let turns = cuts[1..].iter().tuple_windows().filter_map(|(before, at, after)| {
+            (0..2).any(|axis| at[axis] - before[axis] != after[axis] - at[axis]).then_some(at)
+        });
+        let corners = cuts[..2].iter().chain(turns).chain([&all]).dedup();
+        corners.map(|[negatives, positives]| [negatives / all[0], positives / all[1]]).collect()
     }
 }

@@ -5,14 +5,17 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokenizers::Tokenizer;
 
 use super::manifest::Manifest;
-use super::{Error, ModelId};
+use super::{Error, Evaluation, ModelId};
+use crate::atomic;
 use crate::nn::SafetensorsFile;
 
 const MANIFEST: &str = "manifest.json";
+const EVALUATION: &str = "evaluation";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
 
@@ -24,6 +27,9 @@ pub struct Bundle {
     pub manifest: Manifest,
     /// What reports call it.
     pub id: ModelId,
+    /// Twelve hex digits of a hash of all the manifest but its evaluation. That covers the weights
+    /// and the thresholds.
+    pub digest: String,
 }
 
 impl Bundle {
@@ -36,12 +42,38 @@ impl Bundle {
             }
             _ => Error::reading(&path)(error),
         })?;
-        let manifest = Manifest::parse(&json).map_err(Error::reading(path))?;
-        let id = ModelId {
-            name: manifest.name.clone(),
-            version: hex::encode(&Sha256::digest(&json)[..6]),
+        let mut manifest = Manifest::parse(&json).map_err(Error::reading(&path))?;
+        let digest = digest(&json).map_err(Error::reading(&path))?;
+        if manifest.evaluation.take_if(|it| it.trial.digest != digest).is_some() {
+            tracing::warn!(
+                "the evaluation in {} is of another model, and is ignored",
+                path.display()
+            );
+        }
+        let sides = if manifest.sides_trusted() { "+sides" } else { "" };
+        let id = ModelId { name: manifest.name.clone(), version: format!("{digest}{sides}") };
+        Ok(Self { folder: folder.into(), manifest, id, digest })
+    }
+
+    /// Puts an evaluation into the manifest of the model that it is of, in one step.
+    pub fn record(folder: &Path, evaluation: Evaluation) -> Result<Self, Error> {
+        if evaluation.trial.digest != Self::open(folder)?.digest {
+            return Err(Error::NotEvaluated(folder.into()));
+        }
+        let path = folder.join(MANIFEST);
+        let write = || -> anyhow::Result<()> {
+            // Only this field is touched, so the digest stays whatever wrote the others.
+            let mut json: Value = serde_json::from_slice(&fs::read(&path)?)?;
+            json[EVALUATION] = serde_json::to_value(evaluation)?;
+            let permissions = path.metadata()?.permissions();
+            atomic::write(&path, |partial| {
+                fs::write(partial, format!("{json:#}\n"))?;
+                // The service's user must still read it, whatever the admin's umask.
+                Ok(fs::set_permissions(partial, permissions)?)
+            })
         };
-        Ok(Self { folder: folder.into(), manifest, id })
+        write().map_err(Error::writing(folder))?;
+        Self::open(folder)
     }
 
     /// Makes a bundle that appears whole or not at all. `fill` writes the weights and the
@@ -101,6 +133,14 @@ impl Bundle {
     pub(super) fn tokenizer(&self) -> Result<Tokenizer, Error> {
         read_tokenizer(&self.folder.join(TOKENIZER))
     }
+}
+
+/// Of the JSON and not of `Manifest`, so that a field which a later release adds changes nothing.
+fn digest(manifest: &[u8]) -> serde_json::Result<String> {
+    let mut json = Value::Object(serde_json::from_slice(manifest)?);
+    json[EVALUATION] = Value::Null;
+    json.sort_all_objects();
+    Ok(hex::encode(&Sha256::digest(json.to_string())[..6]))
 }
 
 pub(super) fn read_tokenizer(path: &Path) -> Result<Tokenizer, Error> {

@@ -102,6 +102,7 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
             source_sha256: bundle::sha256(&state_dict)?,
         },
         sha256: BTreeMap::new(),
+        evaluation: None,
     };
     manifest.check().map_err(Error::reading(source))?;
 

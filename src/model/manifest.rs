@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
-use super::scope::Scope;
+use super::evaluation::Evaluation;
+use super::scope::{Scope, Subjects};
 use crate::label::Label;
 use crate::nn::Architecture;
 use crate::volume::Grid;
@@ -35,6 +36,9 @@ pub struct Manifest {
     pub provenance: Provenance,
     /// The hash of each other file of the bundle, by name.
     pub sha256: BTreeMap<String, String>,
+    /// What `ctscribe evaluate --record` measured of this model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluation: Option<Evaluation>,
 }
 
 /// A label is present when its score is over the threshold.
@@ -58,6 +62,13 @@ pub struct Provenance {
 }
 
 impl Manifest {
+    /// Whether reports may name a side. Phantoms prove nothing of a model that reads patients.
+    pub fn sides_trusted(&self) -> bool {
+        self.evaluation.as_ref().is_some_and(|it| {
+            it.sides.suffice() && (it.phantoms == 0 || self.scope.subjects == Subjects::Phantoms)
+        })
+    }
+
     pub(super) fn parse(json: &[u8]) -> Result<Self, Cause> {
         // By itself first, so that a later format is named as such and not as an unknown field.
         #[derive(Deserialize)]

@@ -1,6 +1,7 @@
 //! Model bundles, and the tensor-free interface that the pipeline calls.
 
 mod bundle;
+mod evaluation;
 mod import;
 mod manifest;
 mod runner;
@@ -11,6 +12,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::bundle::Bundle;
+pub use self::evaluation::{
+    Detection, Estimate, Evaluation, Guarded, LabelScores, Language, Scores, Share, Sides, Split,
+    Trial,
+};
 pub use self::import::import_ct_agrg;
 pub use self::manifest::{Manifest, Provenance, Threshold};
 pub use self::runner::{Model, Predicted};
@@ -33,6 +38,8 @@ pub enum Error {
     Changed(PathBuf),
     #[error("{0} already exists: give a new folder for the bundle")]
     Exists(PathBuf),
+    #[error("{0} has changed since it was evaluated, so the results are not recorded in it")]
+    NotEvaluated(PathBuf),
     #[error("cannot start the model's threads")]
     Start(#[source] Cause),
     #[error("cannot turn the decoder's tokens into text")]
@@ -73,7 +80,7 @@ pub struct Prediction {
 pub struct ModelId {
     /// The bundle's name.
     pub name: String,
-    /// Twelve hex digits of the manifest's SHA-256, which covers the weights and thresholds.
+    /// The bundle's digest, and `+sides` if its reports may name a side.
     pub version: String,
 }
 

@@ -75,6 +75,11 @@ impl Model {
         &self.bundle.id
     }
 
+    /// As [`Bundle::digest`].
+    pub fn digest(&self) -> &str {
+        &self.bundle.digest
+    }
+
     /// Its scope and its grid, among the rest.
     pub fn manifest(&self) -> &Manifest {
         &self.bundle.manifest
