@@ -110,8 +110,10 @@ fn report(
             Assessment::Assessed { model: model.id().clone(), predictions: predicted.predictions }
         }
     };
-    let report =
-        timed(&mut seconds.impress, || Report::new(facts, lungs.measurements, assessment, false));
+    let sides_trusted = model.is_some_and(|model| model.manifest().sides_trusted());
+    let report = timed(&mut seconds.impress, || {
+        Report::new(facts, lungs.measurements, assessment, sides_trusted)
+    });
     Ok(Reported { rank: rank(&report, lungs.noise_hu), draft: Draft { report, source, views } })
 }
 
