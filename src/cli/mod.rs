@@ -3,6 +3,7 @@
 mod convert;
 mod db;
 mod demo;
+mod evaluate;
 mod label;
 mod model;
 mod phantom;
@@ -33,6 +34,8 @@ enum Command {
     Convert(convert::Args),
     /// Find the 18 labels in a table of reports, and print them as CSV
     Label(label::Args),
+    /// Measure a model on a data set
+    Evaluate(evaluate::Args),
     /// Import and inspect model bundles
     Model(model::Args),
     /// Train a model, from scans and reports to a bundle
@@ -59,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
         Command::Model(args) => model::run(args),
         Command::Train(args) => train::run(args),
         Command::Phantom(args) => phantom::run(args),

@@ -28,6 +28,7 @@ impl Manifest {
             labels: Label::ALL.map(|label| Threshold { label, threshold: 0.5 }).into(),
             provenance: Provenance { made_by: String::new(), source_sha256: String::new() },
             sha256: BTreeMap::new(),
+            evaluation: None,
         };
         manifest.check().map_err(anyhow::Error::from_boxed)?;
         Ok(manifest)

@@ -31,6 +31,8 @@ pub fn refit_thresholds(
     });
     let scores: Vec<_> = scores.try_collect()?;
     manifest.labels = Scored::new(&valid, &scores).thresholds(&manifest.labels);
+    // It was measured with the old thresholds.
+    manifest.evaluation = None;
     manifest.scope.subjects = scans::subjects(manifest.scope.subjects, valid.iter());
     manifest.provenance.made_by += &format!(
         "; then {COMMAND} thresholds of {} on {}, split seed {}",
