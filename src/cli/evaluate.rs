@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     left_out.extend(unread);
     Unusable::write_all(&left_out, &list)?;
     if let ([], Some(last)) = (cases.as_slice(), left_out.last()) {
-        bail!("every scan was left out, the last because {}; see {}", last.reason, list.display());
+        bail!("every scan was left out (the last: {}); see {}", last.reason, list.display());
     }
 
     let name = data.canonicalize()?.file_name().unwrap_or_default().display().to_string();

@@ -21,7 +21,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
 from scipy.stats import bootstrap
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score, roc_curve
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score, roc_curve
 
 SCANS, LABELS, THRESHOLD = 60, 18, 0.5
 NEVER_TRUE, ALWAYS_TRUE, NEVER_FLAGGED = 3, 7, 11
@@ -84,8 +84,12 @@ def detection(truth: np.ndarray, scores: np.ndarray, labels: list[int]) -> dict[
 
 def curves(truth: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
     observed, score = calibration_curve(truth, scores, n_bins=10, strategy="uniform", pos_label=True)
-    roc = np.transpose(roc_curve(truth, scores)[:2]) if 0 < truth.sum() < len(truth) else np.empty(0)
-    return {"roc": roc.round(9).tolist(), "calibration": np.transpose([score, observed]).round(9).tolist()}
+    roc = point = np.empty(0)
+    if 0 < truth.sum() < len(truth):
+        roc = np.transpose(roc_curve(truth, scores)[:2])
+        point = confusion_matrix(truth, scores > THRESHOLD, normalize="true")[np.newaxis, :, 1]
+    plots = {"roc": roc, "operating_point": point, "calibration": np.transpose([score, observed])}
+    return {name: points.round(9).tolist() for name, points in plots.items()}
 
 
 def auroc_interval(truth: np.ndarray, scores: np.ndarray) -> list[float]:

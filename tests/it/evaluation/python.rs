@@ -79,7 +79,7 @@ fn curves_agree_with_scikit_learn() {
         check(&curves.roc, &label["roc"]);
         let bins = curves.calibration.iter().map(|bin| [bin.score, bin.observed]);
         check(&Vec::from_iter(bins), &label["calibration"]);
-        assert_eq!(curves.operating_point.is_some(), !curves.roc.is_empty());
+        check(curves.operating_point.as_slice(), &label["operating_point"]);
     }
 }
 
