@@ -6,15 +6,13 @@ use std::path::Path;
 
 use anyhow::Context;
 
-const PARTIAL: &str = ".partial-";
-
 /// Replaces `path` with what `fill` writes to the path that it is given.
 pub fn write(path: &Path, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let write = || -> anyhow::Result<()> {
         let folder = path.parent().context("it is no file's name")?;
         fs::create_dir_all(folder)?;
         let partial = tempfile::Builder::new()
-            .prefix(PARTIAL)
+            .prefix(".partial-")
             // The umask narrows this, as it does for any new file.
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
@@ -29,9 +27,4 @@ pub fn write(path: &Path, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> any
 /// Replaces `path` with `bytes`.
 pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
     write(path, |partial| Ok(fs::write(partial, bytes)?))
-}
-
-/// Whether a file is still being written, or was when its writer was killed.
-pub fn is_partial(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL))
 }

@@ -45,6 +45,15 @@ pub fn read(path: &Path, seed: u64) -> anyhow::Result<Dataset> {
         });
         dataset.add(row.get(columns.path), placed.with_context(|| format!("line {}", row.line)));
     }
+    let samples = itertools::chain!(&dataset.train, &dataset.valid, &dataset.test);
+    if let unnamed @ 1.. = samples.filter(|sample| sample.patient == sample.id).count()
+        && columns.patient.is_none()
+    {
+        tracing::warn!(
+            "{unnamed} scans name no patient, so one patient may be in two splits: \
+             give the table a column named patient"
+        );
+    }
     Ok(dataset)
 }
 

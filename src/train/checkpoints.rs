@@ -105,8 +105,10 @@ impl Checkpoints {
         let best = self.progress.best().map(|best| self.state(self.progress.epochs[best].steps));
         for entry in fs::read_dir(&self.folder)? {
             let path = entry?.path();
-            let is_ours =
-                path.extension().is_some_and(|it| it == "state") || atomic::is_partial(&path);
+            // A hidden file is one that a kill cut short, under whatever name its writer chose.
+            let is_ours = path.extension().is_some_and(|it| it == "state")
+                || path.is_file()
+                    && path.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
             if is_ours && path != latest && Some(&path) != best.as_ref() {
                 fs::remove_file(path)?;
             }

@@ -73,6 +73,7 @@ pub fn train(
     let admitted = Scope { subjects: Subjects::Patients, ..config.scope };
     let splits = [("train", train), ("valid", valid)];
     let [train, valid] = scans::admit(splits, unusable, &cache, admitted, &places.run)?;
+    scans::warn_of_absent_labels(&train);
     manifest.scope = scans::supported(config.scope, &train, &valid);
     tracing::info!("the bundle's scope will be: {}", manifest.scope);
 

@@ -6,6 +6,7 @@ use anyhow::ensure;
 use itertools::Itertools;
 
 use crate::dataset::{Cache, Dataset, Prepared, Sample, Unusable};
+use crate::label::Label;
 use crate::model::{Scope, Subjects};
 use crate::volume::Grid;
 
@@ -78,6 +79,15 @@ pub fn census(scans: &[Prepared]) -> String {
         0 => format!("{} scans of {patients} patients", scans.len()),
         all if all == scans.len() => format!("{all} phantom scans"),
         some => format!("{} scans, {some} of them of phantoms", scans.len()),
+    }
+}
+
+/// Such a gap is the one sign of reports that the labeller cannot read.
+pub fn warn_of_absent_labels(train: &[Prepared]) {
+    let is_absent = |&label: &Label| !train.iter().any(|scan| scan.sample.labels[label as usize]);
+    let absent = Label::ALL.into_iter().filter(is_absent).join(", ");
+    if !absent.is_empty() {
+        tracing::warn!("no training scan has these labels, so they cannot be learned: {absent}");
     }
 }
 

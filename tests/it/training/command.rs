@@ -251,6 +251,7 @@ fn what_cannot_work_is_refused_by_name() {
     let bench = Bench::with_site(&["train,50,0"]);
     let line = format!("{TRAIN} scans.csv --run run");
     bench.refuse(&line, "the valid split has no usable scan");
+    bench.refuse(&line, "1 scans name no patient");
     bench.refuse("train --config config.toml", "--data");
     for (edit, reason) in [
         (("epochs = 2", "epochs = 0"), "nonzero"),

@@ -96,6 +96,8 @@ fn each_epoch_takes_each_example_once_in_an_order_of_its_own() {
 #[test]
 fn early_stopping_keeps_the_best_and_more_patience_goes_on() {
     let run = tempfile::tempdir().unwrap();
+    fs::create_dir(run.path().join("stage")).unwrap();
+    fs::write(run.path().join("stage/.tmp-of-a-killed-run"), "").unwrap();
     let (best, diary) = fit(run.path(), "patience = 2", 1, usize::MAX).unwrap();
     assert_eq!((best.epoch, diary.steps.len()), (2, 12));
     let mut kept = Diary::default();
