@@ -84,6 +84,7 @@ enum Encoder {
     CtVit(Box<CtVit>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "a model has one")]
 enum Heads {
     Shared(Head),
     PerLabel { embed: Box<Linear>, heads: Vec<Head> },

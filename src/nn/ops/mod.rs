@@ -39,6 +39,7 @@ pub enum Conv {
 }
 
 /// What follows a convolution's sums. Outside training, a norm is folded into a bias.
+#[expect(clippy::large_enum_variant, reason = "as for `Conv`")]
 pub enum Ending {
     Bias(Tensor<1>),
     Norm(BatchNorm),
