@@ -25,9 +25,9 @@ pub struct Args {
     /// Also write the results into the bundle
     #[arg(long)]
     record: bool,
-    /// The seed that split the patients for training
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    split_seed: u64,
+    /// The seed that splits the patients [default: the one that training had, or 0]
+    #[arg(long, value_name = "N")]
+    split_seed: Option<u64>,
     /// A folder that keeps prepared volumes, such as training's; without one, none is kept
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -36,7 +36,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { data, model: bundle, out, split, record, split_seed: seed, cache, options } = args;
+    let Args { data, model: bundle, out, split, record, split_seed, cache, options } = args;
+    let seed = split_seed.or(Bundle::open(&bundle)?.manifest.provenance.split_seed).unwrap_or(0);
     let Dataset { valid, test, unusable: mut left_out, .. } = Dataset::open(&data, seed)?;
     let samples = match split {
         Split::Test => test,

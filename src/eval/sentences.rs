@@ -7,20 +7,8 @@ use super::Case;
 use super::bootstrap::Bootstrap;
 use crate::label::Label;
 use crate::labeller::{self, Sentence, Side};
-use crate::lungs::Measurements;
-use crate::model::{Assessment, Guarded, ModelId, Prediction, Sides};
-use crate::report::Report;
-use crate::series::Facts;
-
-/// A report's sentences depend on the predictions alone.
-const UNMEASURED: Measurements = Measurements {
-    lung_volume_ml: 0.0,
-    left_lung_volume_ml: 0.0,
-    right_lung_volume_ml: 0.0,
-    mean_hu: 0.0,
-    laa950_percent: 0.0,
-    perc15_hu: 0.0,
-};
+use crate::model::{Guarded, Prediction, Sides};
+use crate::report::Finding;
 
 pub(super) fn guarded(cases: &[Case], sides_trusted: bool, bootstrap: &Bootstrap) -> Guarded {
     let chosen = |case| chosen_beams(case, sides_trusted).map(|(_, beam)| beam).collect_vec();
@@ -75,10 +63,8 @@ fn chosen_beams(
     case: &Case,
     sides_trusted: bool,
 ) -> impl Iterator<Item = (&Prediction, Option<usize>)> {
-    let model = ModelId { name: String::new(), version: String::new() };
-    let assessment = Assessment::Assessed { model, predictions: case.predictions.clone() };
-    let report = Report::new(Facts::default(), UNMEASURED, assessment, sides_trusted);
-    case.predictions.iter().zip(report.findings).filter_map(|(prediction, finding)| {
+    let findings = Finding::all(case.predictions.clone(), sides_trusted);
+    case.predictions.iter().zip(findings).filter_map(|(prediction, finding)| {
         let sentence = finding.sentence?;
         Some((prediction, prediction.beams.iter().position(|beam| beam.trim() == sentence)))
     })

@@ -107,6 +107,7 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
             made_by: concat!("ctscribe ", env!("CARGO_PKG_VERSION"), " model import ct-agrg")
                 .into(),
             source_sha256: bundle::sha256(&state_dict)?,
+            split_seed: None,
         },
         sha256: BTreeMap::new(),
         evaluation: None,

@@ -52,13 +52,16 @@ pub struct Threshold {
 }
 
 /// Where a model came from.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Provenance {
     /// The program and the command that made the bundle.
     pub made_by: String,
     /// The hash of the file that the weights were taken from.
     pub source_sha256: String,
+    /// The seed that split the patients, if ctscribe trained the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split_seed: Option<u64>,
 }
 
 impl Manifest {

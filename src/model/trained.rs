@@ -26,7 +26,7 @@ impl Manifest {
             preprocessing,
             network,
             labels: Label::ALL.map(|label| Threshold { label, threshold: 0.5 }).into(),
-            provenance: Provenance { made_by: String::new(), source_sha256: String::new() },
+            provenance: Provenance::default(),
             sha256: BTreeMap::new(),
             evaluation: None,
         };

@@ -44,6 +44,13 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Each prediction with its sentence. The guard needs them together.
+    pub fn all(predictions: Vec<Prediction>, sides_trusted: bool) -> Vec<Self> {
+        let predicted: Vec<_> =
+            predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
+        predictions.into_iter().map(|it| Self::new(it, &predicted, sides_trusted)).collect()
+    }
+
     fn new(prediction: Prediction, predicted: &[Label], sides_trusted: bool) -> Self {
         let Prediction { label, score, present, beams } = prediction;
         let sentence = present.then(|| {
@@ -86,10 +93,7 @@ impl Report {
             Assessment::Assessed { model, predictions } => (Some(model), predictions, None),
             Assessment::NotAssessed(reason) => (None, Vec::new(), Some(reason)),
         };
-        let predicted: Vec<_> =
-            predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
-        let findings: Vec<_> =
-            predictions.into_iter().map(|it| Finding::new(it, &predicted, sides_trusted)).collect();
+        let findings = Finding::all(predictions, sides_trusted);
         let impression = wording::impression(&findings, not_assessed.as_deref());
         Self { facts, measurements, findings, impression, model, not_assessed }
     }

@@ -34,6 +34,7 @@ pub fn refit_thresholds(
     // It was measured with the old thresholds.
     manifest.evaluation = None;
     manifest.scope.subjects = scans::subjects(manifest.scope.subjects, valid.iter());
+    manifest.provenance.split_seed = Some(places.split_seed);
     manifest.provenance.made_by += &format!(
         "; then {COMMAND} thresholds of {} on {}, split seed {}",
         model.id().version,

@@ -199,6 +199,7 @@ impl Run<'_> {
     fn bundle(mut self, best: &Best, mut manifest: Manifest, to: &Path) -> anyhow::Result<Bundle> {
         self.learner.restore(&best.state)?;
         manifest.provenance.made_by = self.account();
+        manifest.provenance.split_seed = Some(self.places.split_seed);
         let save = |path: &Path| self.learner.save_weights(path);
         Ok(Bundle::of_trained(to, manifest, &best.state, &self.language.tokenizer_json, save)?)
     }
