@@ -7,9 +7,12 @@ use std::process::Command;
 
 use ctscribe::config::Config;
 use ctscribe::phantom::Phantom;
+use dicom_core::VR;
+use dicom_dictionary_std::tags;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::scanner::with;
 use super::server::{Server, ctscribe};
 use crate::model::small_bundle;
 
@@ -31,14 +34,12 @@ fn assert_fails(command: &mut Command, message: &str) -> String {
 #[test]
 fn the_demo_shows_what_pacs_received() {
     let shown = output(ctscribe().arg("demo"));
-    for line in [
-        "(120 instances): reported",
-        "PACS received 3 objects",
-        "Aerated lung volume",
-        "not assessed",
-    ] {
-        assert!(shown.contains(line), "{shown}");
-    }
+    assert!(
+        shown.contains("(120 instances): reported") && shown.contains("received 3 objects"),
+        "{shown}"
+    );
+    let impression = "1. Pleural effusion.\n  2. Consolidation.\n  3. Cardiomegaly.\n\n";
+    assert!(shown.contains(impression), "{shown}");
     let folder = TempDir::new().unwrap();
     Phantom { scanned_mm: 0.0..144.0, ..Phantom::default() }.write(folder.path()).unwrap();
     let shown = output(ctscribe().arg("demo").arg(folder.path()));
@@ -46,6 +47,17 @@ fn the_demo_shows_what_pacs_received() {
         shown.contains("declined as chest-incomplete") && shown.contains("received 0"),
         "{shown}"
     );
+}
+
+#[test]
+fn the_demos_model_never_reads_a_patient() {
+    let folder = TempDir::new().unwrap();
+    for (index, file) in Phantom::default().files().iter().enumerate() {
+        let unmarked = with(file, tags::MANUFACTURER, VR::LO, "Another");
+        fs::write(folder.path().join(index.to_string()), unmarked).unwrap();
+    }
+    let shown = output(ctscribe().arg("demo").arg(folder.path()));
+    assert!(shown.contains("not assessed: the model was trained on phantoms"), "{shown}");
 }
 
 #[test]

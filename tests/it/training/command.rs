@@ -125,10 +125,10 @@ impl Bench {
 
 #[test]
 fn the_shipped_configs_are_valid() {
-    for name in ["ct-net", "ct-vit", "phantoms"] {
+    for name in ["ct-net", "ct-vit", "phantoms", "phantoms-vit"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("config/train-{name}.toml"));
         let subjects = Config::read(&path).unwrap().scope.subjects;
-        assert_eq!(subjects == Subjects::Phantoms, name == "phantoms");
+        assert_eq!(subjects == Subjects::Phantoms, name.starts_with("phantoms"));
     }
 }
 
@@ -142,6 +142,11 @@ fn three_stages_make_a_bundle_that_reports_and_a_kill_changes_nothing() {
     let findings = bench.report("whole/bundle");
     assert_eq!(findings.len(), Label::ALL.len());
     assert!(findings.iter().any(|it| it["present"] == true && it["generated"].is_string()));
+    let served = bench.run("demo scan --model whole/bundle");
+    assert!(
+        served.contains("PACS received 3 objects") && served.contains("the model Tiny"),
+        "{served}"
+    );
     let losses = bench.read("whole/decoder/loss.csv");
     let losses =
         losses.lines().skip(1).map(|row| row.split(',').nth(3).unwrap().parse::<f32>().unwrap());

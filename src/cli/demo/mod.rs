@@ -1,12 +1,14 @@
 //! `ctscribe demo`: a scanner, a node and a PACS in one process, talking over loopback.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
+use itertools::Itertools;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -14,18 +16,25 @@ use crate::config::Config;
 use crate::deliver::{self, Object, Sent};
 use crate::dimse::{self, Endpoint, Status};
 use crate::input::{self, Scan};
+use crate::label::Label;
 use crate::node::Node;
 use crate::phantom::Phantom;
 use crate::receive::{Incoming, Receiver, Sink};
 use crate::sr;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// A small model that learned from phantoms, and whose scope is phantoms alone. `remake` trains it.
+const BUNDLE: [(&str, &[u8]); 3] = [
+    ("manifest.json", include_bytes!("bundle/manifest.json")),
+    ("model.safetensors", include_bytes!("bundle/model.safetensors")),
+    ("tokenizer.json", include_bytes!("bundle/tokenizer.json")),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The scan to push; without one, a phantom is generated
     dicom_dir: Option<PathBuf>,
-    /// The model's bundle; without one, the report has the lung measurements alone
+    /// The model's bundle; without one, a small model is used that reads only phantoms
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
 }
@@ -41,8 +50,12 @@ impl Sink for Pacs {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let objects = objects(args.dicom_dir)?;
+    let objects = match &args.dicom_dir {
+        Some(folder) => read(folder)?,
+        None => phantom().files().iter().map(Object::new).collect::<Result<_, _>>()?,
+    };
     let data_dir = tempfile::TempDir::with_prefix("ctscribe-demo-")?;
+    let model = args.model.map_or_else(|| unpack_bundle(data_dir.path()), Ok)?;
     super::block_on(async {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let listener = TcpListener::bind(any_port).await?;
@@ -65,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let config = Config {
             listen: any_port,
             data_dir: data_dir.path().into(),
-            model: args.model,
+            model: Some(model),
             quiet_seconds: 0,
             patience_seconds: 0,
             destinations: [("pacs".into(), pacs.into())].into(),
@@ -80,16 +93,30 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             () = stopping => Ok(()),
         };
         node.stop().await.and(result)
-    })
+    })?;
+    if args.dicom_dir.is_none() {
+        let drawn = phantom().abnormalities.iter().join(", ");
+        println!("The model saw only the pixels. Drawn into this phantom: {drawn}.");
+    }
+    Ok(())
 }
 
-fn objects(folder: Option<PathBuf>) -> anyhow::Result<Vec<Object>> {
-    let Some(folder) = folder else {
-        let files = Phantom { slices: 120, size: 256, ..Phantom::default() }.files();
-        return Ok(files.iter().map(Object::new).collect::<Result<_, _>>()?);
-    };
+/// It is not among those that the model learned from.
+fn phantom() -> Phantom {
+    let abnormalities = [Label::Cardiomegaly, Label::PleuralEffusion, Label::Consolidation].into();
+    Phantom { slices: 120, size: 256, abnormalities, ..Phantom::random(1, 0.0) }
+}
+
+fn unpack_bundle(parent: &Path) -> io::Result<PathBuf> {
+    let folder = parent.join("bundle");
+    fs::create_dir(&folder)?;
+    BUNDLE.iter().try_for_each(|(name, bytes)| fs::write(folder.join(name), bytes))?;
+    Ok(folder)
+}
+
+fn read(folder: &Path) -> anyhow::Result<Vec<Object>> {
     let mut objects = Vec::new();
-    for found in input::discover(std::slice::from_ref(&folder))? {
+    for found in input::discover(&[folder.into()])? {
         let Scan::Dicom(files) = found.load()? else { continue };
         for (path, file) in found.files.iter().zip(files) {
             match Object::new(&file) {
