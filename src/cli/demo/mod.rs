@@ -96,7 +96,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     })?;
     if args.dicom_dir.is_none() {
         let drawn = phantom().abnormalities.iter().join(", ");
-        println!("The model saw only the pixels. Drawn into this phantom: {drawn}.");
+        println!("\nThe model saw only the pixels. Drawn into this phantom: {drawn}.");
     }
     Ok(())
 }
