@@ -1,10 +1,8 @@
 //! `ctscribe report`.
 
 use std::fs;
-use std::hint::black_box;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::thread::{self, ScopedJoinHandle};
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
@@ -20,9 +18,6 @@ use crate::model::{Model, ModelId, Options};
 use crate::outcome::Reason;
 use crate::report::{Draft, Finding};
 use crate::sr::{self, Kind, Stamp};
-
-/// A chest's volume and its copy on the model's grid.
-const USUAL_SCAN_BYTES: usize = 400 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,15 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(folder) = &args.out {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    // Fresh memory is slow to touch for the first time. That is done while the model loads, and the
-    // allocator then hands the same pages to the first scan.
-    let model = thread::scope(|scope| {
-        let warm =
-            args.model.as_ref().map(|_| scope.spawn(|| black_box(vec![1_u8; USUAL_SCAN_BYTES])));
-        let model = analysis::load_model(args.model.as_deref(), args.options);
-        drop(warm.map(ScopedJoinHandle::join));
-        model
-    })?;
+    let model = analysis::load_model(args.model.as_deref(), args.options)?;
 
     let mut stdout = io::stdout().lock();
     for found in &scans {

@@ -89,6 +89,11 @@ impl Volume {
     /// The volume on `grid`, normalised, with the last axis running fastest. The crop is centred
     /// unless that would cut `keep`.
     pub fn resample(&self, grid: &Grid, keep: &Bounds) -> Vec<f32> {
+        self.resample_into(Vec::new(), grid, keep)
+    }
+
+    /// The same, in the memory of `output` if that has the grid's size.
+    pub fn resample_into(&self, mut output: Vec<f32>, grid: &Grid, keep: &Bounds) -> Vec<f32> {
         let [slabs, rows, columns] = array::from_fn(|index| Axis::new(self, grid, index, keep));
         // Lines are read along whichever of a slab's axes is the closer in the volume's memory.
         let transposed = rows.stride < columns.stride;
@@ -105,7 +110,9 @@ impl Volume {
         let width = grid.shape[2];
         // The distances in a slab between the samples of a line, and between lines.
         let (across, down) = if transposed { (width, 1) } else { (1, width) };
-        let mut output = vec![0.0; grid.shape.iter().product()];
+        if output.len() != grid.shape.iter().product::<usize>() {
+            output = vec![0.0; grid.shape.iter().product()];
+        }
         output.par_chunks_mut(grid.shape[1] * width).enumerate().for_each(|(index, slab)| {
             slab.fill(floor);
             let Some(&tap) = slabs.taps.get(index.wrapping_sub(slabs.filled.start)) else { return };
