@@ -84,6 +84,9 @@ def node(binary: Path, folder: Path, *flags: str | Path) -> AbstractContextManag
 def push(server: Server, series: list[list[Path]]) -> float:
     """Seconds until each series, from a sender of its own, has been acknowledged."""
     command = ["storescu", "-aec", TITLE, "127.0.0.1", str(server.port)]
+    for files in series:
+        for file in files:
+            file.read_bytes()  # so that neither server waits for the sender's disk
     os.sync()
     start = time.perf_counter()
     processes = [subprocess.Popen([*command, *files], env=ENVIRONMENT) for files in series]
@@ -96,8 +99,8 @@ def files_of(series: Path) -> list[Path]:
     return sorted(series.glob("*.dcm"))
 
 
-def copy_as_new_study(files: list[Path], folder: Path) -> list[Path]:
-    folder.mkdir()
+def copy_as_new_study(files: list[Path], scratch: str) -> list[Path]:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
     study, series = generate_uid(), generate_uid()
     for file in files:
         image = dcmread(file)
@@ -107,12 +110,17 @@ def copy_as_new_study(files: list[Path], folder: Path) -> list[Path]:
     return files_of(folder)
 
 
-def time_receiving(binary: Path, series: list[list[Path]], runs: int) -> str:
+def time_receiving(
+    binary: Path, warm_up: list[Path], series: list[list[Path]], runs: int, scratch: str
+) -> str:
+    """Each run is a new, empty server that has taken one small study."""
     servers: list[Callable[[Path], AbstractContextManager[Server]]] = [orthanc, lambda at: node(binary, at)]
     seconds: list[list[float]] = [[], []]
     for _ in range(runs):
         for start, times in zip(servers, seconds, strict=True):
-            with tempfile.TemporaryDirectory() as scratch, start(Path(scratch)) as server:
+            with start(Path(tempfile.mkdtemp(dir=scratch))) as server:
+                push(server, [warm_up])
+                time.sleep(1)
                 times.append(push(server, series))
     theirs, ours = map(min, seconds)
     return f"{len(series)} x {len(series[0])} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}"
@@ -120,12 +128,16 @@ def time_receiving(binary: Path, series: list[list[Path]], runs: int) -> str:
 
 def compare_receiving(binary: Path, series: list[Path], runs: int) -> None:
     print("\n| Receiving, s | Senders x files | Orthanc | ctscribe | Times faster |\n|---|---|---|---|---|")
-    for folder in series:
-        files = files_of(folder)
-        print(f"| {folder.name} | {time_receiving(binary, [files], runs)} |", flush=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            studies = [copy_as_new_study(files[:MAX_COPIED], Path(scratch, str(n))) for n in range(8)]
-            print(f"| {folder.name} | {time_receiving(binary, studies, runs)} |", flush=True)
+    # Nothing is removed until the end: ext4 is slow to make files where others were just deleted.
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in series:
+            files = files_of(folder)
+            studies = [copy_as_new_study(files[:MAX_COPIED], scratch) for _ in range(8)]
+            warm_up = copy_as_new_study(files[:20], scratch)
+            for sent in ([files], studies):
+                print(
+                    f"| {folder.name} | {time_receiving(binary, warm_up, sent, runs, scratch)} |", flush=True
+                )
 
 
 def gigabytes(pid: int | str, file: str, field: str) -> float:
@@ -137,8 +149,8 @@ def time_to_pacs(binary: Path, bundle: Path, series: Path, scratch: Path) -> str
     def query(sql: str) -> str:
         return subprocess.check_output(["psql", url, "-XAtc", sql], text=True).strip()
 
-    with node(binary, scratch):
-        pass  # the cluster is made on the first start
+    with node(binary, scratch, "--model", bundle):
+        pass  # the first start makes the cluster, and reads the bundle from disk
     with (
         orthanc(scratch) as pacs,
         node(binary, scratch, "--model", bundle, "--pacs", f"PACS@127.0.0.1:{pacs.port}") as server,
