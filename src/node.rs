@@ -46,9 +46,6 @@ impl Node {
             async { anyhow::Ok(model.await??) },
             open_database(&config, &data_dir)
         )?;
-        let listener = TcpListener::bind(config.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let address = listener.local_addr()?;
 
         let Config { ae_title, senders, destinations, .. } = config;
         let model_name = model.as_ref().map_or("no model".into(), |model| {
@@ -68,6 +65,10 @@ impl Node {
         if let Some(cluster) = &cluster {
             data_dir.publish_url(cluster.url())?;
         }
+        // Last, so that an open port means that the node is ready.
+        let listener = TcpListener::bind(config.listen).await;
+        let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
+        let address = listener.local_addr()?;
         info!("{ae_title} is listening on {address}");
 
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());

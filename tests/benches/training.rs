@@ -54,8 +54,7 @@ fn main() -> anyhow::Result<()> {
     println!(
         "| Seconds a step | PyTorch | ctscribe | Times faster | First loss, theirs and ours |\n|---|---|---|---|---|"
     );
-    let only = std::env::var("ONLY").unwrap_or_default();
-    for (name, encoder, stage) in rows.into_iter().filter(|(name, ..)| name.contains(&only)) {
+    for (name, encoder, stage) in rows {
         let architecture = ctscribe::nn::Architecture { encoder, ..manifest.network.clone() };
         let (grid, volumes) = (manifest.preprocessing.clone(), vec![input.clone(); scans]);
         let lesson =
