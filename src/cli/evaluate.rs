@@ -37,7 +37,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { data, model: bundle, out, split, record, split_seed, cache, options } = args;
-    let seed = split_seed.or(Bundle::open(&bundle)?.manifest.provenance.split_seed).unwrap_or(0);
+    let trained_with = Bundle::open(&bundle)?.manifest.provenance.split_seed;
+    let seed = split_seed.or(trained_with).unwrap_or(0);
+    if let Some(trained_with) = trained_with.filter(|&it| it != seed) {
+        let risk = format!(
+            "the model's split had the seed {trained_with}, so it may have learned from these patients"
+        );
+        ensure!(!record, "{risk}: such results are not recorded");
+        tracing::warn!("{risk}");
+    }
     let Dataset { valid, test, unusable: mut left_out, .. } = Dataset::open(&data, seed)?;
     let samples = match split {
         Split::Test => test,

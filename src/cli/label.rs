@@ -14,7 +14,7 @@ use crate::table::{self, Table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV table with a column named report_text, findings or Findings_EN. A column named
+    /// A CSV table with a column named report_text, findings, Findings_EN or report. A column named
     /// impression, impressions or Impressions_EN is read with it
     reports: PathBuf,
     /// A trained RoBERTa labeller to use instead of the rules: a folder of config.json,

@@ -24,10 +24,17 @@ pub fn read(path: &Path, seed: u64) -> anyhow::Result<Dataset> {
 
     let mut stated = HashMap::new();
     for (row, sample) in table.rows().iter().zip(&samples) {
-        if let Ok((Some(split), sample)) = sample {
-            let (first, line) = *stated.entry(sample.patient.clone()).or_insert((*split, row.line));
+        // A row that is of no use still says where its patient belongs.
+        let patient = sample
+            .as_ref()
+            .map(|it| it.patient.as_str())
+            .ok()
+            .or(columns.patient.map(|it| row.get(it)));
+        let split = columns.split.and_then(|it| Split::parse(row.get(it)));
+        if let Some((patient, split)) = patient.filter(|it| !it.is_empty()).zip(split) {
+            let (first, line) = *stated.entry(patient.to_owned()).or_insert((split, row.line));
             ensure!(
-                first == *split,
+                first == split,
                 "lines {line} and {} of {} put one patient in two splits",
                 row.line,
                 path.display()
@@ -37,7 +44,7 @@ pub fn read(path: &Path, seed: u64) -> anyhow::Result<Dataset> {
 
     let (mut dataset, mut lines) = (Dataset::default(), HashMap::<PathBuf, usize>::new());
     for (row, sample) in table.rows().iter().zip(samples) {
-        let placed = sample.and_then(|(_, sample)| {
+        let placed = sample.and_then(|sample| {
             let first = *lines.entry(sample.source.path.clone()).or_insert(row.line);
             ensure!(first == row.line, "line {first} has the same scan");
             let split = stated.get(&sample.patient).map(|&(split, _)| split);
@@ -71,12 +78,11 @@ struct Columns {
 impl Columns {
     fn new(table: &Table) -> anyhow::Result<Self> {
         let labels = LabelColumns::find(table)?;
-        let report = [FINDINGS_COLUMNS, &["report"]].concat();
         Ok(Self {
             path: table.column(PATH)?,
             findings: match labels {
-                Some(_) => table.find(&report)?,
-                None => Some(table.column(&report)?),
+                Some(_) => table.find(FINDINGS_COLUMNS)?,
+                None => Some(table.column(FINDINGS_COLUMNS)?),
             },
             impression: table.find(IMPRESSION_COLUMNS)?,
             patient: table.find(PATIENT)?,
@@ -87,8 +93,7 @@ impl Columns {
         })
     }
 
-    /// The row's sample, and its split if it states one.
-    fn read(&self, row: &Row, folder: &Path) -> anyhow::Result<(Option<Split>, Sample)> {
+    fn read(&self, row: &Row, folder: &Path) -> anyhow::Result<Sample> {
         let cell =
             |column: Option<Column>| column.map(|it| row.get(it)).filter(|it| !it.is_empty());
         let id = cell(Some(self.path)).context("its path is empty")?;
@@ -122,6 +127,7 @@ impl Columns {
             age_years: age.transpose()?,
             contrast: cell(self.contrast).map_or(Ok(false), |it| cells::flag(it, "contrast"))?,
         };
-        Ok((split.transpose()?, sample))
+        split.transpose()?;
+        Ok(sample)
     }
 }

@@ -21,7 +21,7 @@ use self::vocabulary::VOCABULARY;
 use crate::label::Label;
 
 /// The names that a table may give to the column of a report's text.
-pub const FINDINGS_COLUMNS: &[&str] = &["report_text", "findings", "Findings_EN"];
+pub const FINDINGS_COLUMNS: &[&str] = &["report_text", "findings", "Findings_EN", "report"];
 /// The names that a table may give to a separate column of impressions.
 pub const IMPRESSION_COLUMNS: &[&str] = &["impression", "impressions", "Impressions_EN"];
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
-use super::evaluation::Evaluation;
+use super::evaluation::{Evaluation, Split};
 use super::scope::{Scope, Subjects};
 use crate::label::Label;
 use crate::nn::Architecture;
@@ -68,7 +68,9 @@ impl Manifest {
     /// Whether reports may name a side. Phantoms prove nothing of a model that reads patients.
     pub fn sides_trusted(&self) -> bool {
         self.evaluation.as_ref().is_some_and(|it| {
-            it.sides.suffice() && (it.phantoms == 0 || self.scope.subjects == Subjects::Phantoms)
+            it.trial.split == Split::Test
+                && it.sides.suffice()
+                && (it.phantoms == 0 || self.scope.subjects == Subjects::Phantoms)
         })
     }
 

@@ -18,6 +18,8 @@ pub fn refit_thresholds(
     options: Options,
 ) -> anyhow::Result<Bundle> {
     Bundle::check_vacant(to)?;
+    let trained_with = Bundle::open(from)?.manifest.provenance.split_seed;
+    let places = &Places { split_seed: places.split_seed.or(trained_with), ..places.clone() };
     let dataset = places.dataset()?;
     let model = Model::load(from, options)?;
     let mut manifest = model.manifest().clone();
@@ -34,12 +36,12 @@ pub fn refit_thresholds(
     // It was measured with the old thresholds.
     manifest.evaluation = None;
     manifest.scope.subjects = scans::subjects(manifest.scope.subjects, valid.iter());
-    manifest.provenance.split_seed = Some(places.split_seed);
+    manifest.provenance.split_seed = trained_with.or(Some(places.seed()));
     manifest.provenance.made_by += &format!(
         "; then {COMMAND} thresholds of {} on {}, split seed {}",
         model.id().version,
         scans::census(&valid),
-        places.split_seed
+        places.seed()
     );
     Ok(Bundle::derived(to, manifest, from)?)
 }

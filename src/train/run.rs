@@ -199,7 +199,7 @@ impl Run<'_> {
     fn bundle(mut self, best: &Best, mut manifest: Manifest, to: &Path) -> anyhow::Result<Bundle> {
         self.learner.restore(&best.state)?;
         manifest.provenance.made_by = self.account();
-        manifest.provenance.split_seed = Some(self.places.split_seed);
+        manifest.provenance.split_seed = Some(self.places.seed());
         let save = |path: &Path| self.learner.save_weights(path);
         Ok(Bundle::of_trained(to, manifest, &best.state, &self.language.tokenizer_json, save)?)
     }
@@ -218,7 +218,7 @@ impl Run<'_> {
              encoder from {encoder}; decoder from {decoder}",
             scans::census(&self.train),
             scans::census(&self.valid),
-            self.places.split_seed,
+            self.places.seed(),
         )
     }
 

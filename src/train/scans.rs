@@ -22,14 +22,18 @@ pub struct Places {
     /// The folder for prepared scans, which runs can share [default: RUN/cache]
     #[arg(long, value_name = "DIR")]
     pub cache: Option<PathBuf>,
-    /// Chooses which patients train, validate and test. Evaluate with the same one
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub split_seed: u64,
+    /// Chooses which patients train, validate and test [default: the bundle's, or 0]
+    #[arg(long, value_name = "N")]
+    pub split_seed: Option<u64>,
 }
 
 impl Places {
     pub(super) fn dataset(&self) -> anyhow::Result<Dataset> {
-        Dataset::open(&self.data, self.split_seed)
+        Dataset::open(&self.data, self.seed())
+    }
+
+    pub(super) fn seed(&self) -> u64 {
+        self.split_seed.unwrap_or(0)
     }
 
     pub(super) fn cache(&self, grid: &Grid) -> Cache {

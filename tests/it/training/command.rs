@@ -270,3 +270,30 @@ fn what_cannot_work_is_refused_by_name() {
         bench.refuse(&line, reason);
     }
 }
+
+#[test]
+fn a_refit_and_an_evaluation_keep_to_the_split_that_training_had() {
+    let bench = Bench::with_cohort();
+    bench.run(&format!("{TRAIN} data --run run --split-seed 3"));
+    bench.run("train thresholds --model run/bundle --data data --run refit");
+    let provenance = bench.bundle("refit/bundle").manifest.provenance;
+    assert!(provenance.split_seed == Some(3) && provenance.made_by.ends_with("split seed 3"));
+    let evaluate = "evaluate data --model refit/bundle --out results --record";
+    bench.refuse(&format!("{evaluate} --split-seed 0"), "may have learned from these patients");
+    bench.run(evaluate);
+    assert_eq!(bench.bundle("refit/bundle").manifest.evaluation.unwrap().trial.seed, 3);
+}
+
+#[test]
+fn an_unusable_row_still_keeps_its_patient_out_of_training() {
+    let bench = Bench::new();
+    let mut table = "path,patient,split,report\n".to_owned();
+    for patient in 0..10 {
+        fs::write(bench.at(&format!("{patient}.nii")), "").unwrap();
+        table +=
+            &format!("absent,{patient},test,Emphysema.\n{patient}.nii,{patient},,Emphysema.\n");
+    }
+    fs::write(bench.at("scans.csv"), table).unwrap();
+    let dataset = ctscribe::dataset::Dataset::open(&bench.at("scans.csv"), 0).unwrap();
+    assert_eq!((dataset.test.len(), dataset.unusable.len()), (10, 10));
+}
