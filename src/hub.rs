@@ -1,15 +1,16 @@
 //! Published weights, from a folder or from a Hugging Face hub.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt};
 
-use anyhow::{Context, bail};
-use reqwest::{Client, StatusCode};
+use anyhow::{Context, bail, ensure};
+use reqwest::header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE};
+use reqwest::{Client, Response, StatusCode};
 
-use crate::{atomic, progress};
+use crate::progress;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// How long the hub may be silent.
@@ -21,7 +22,7 @@ pub struct Hub {
     pub endpoint: String,
     /// For private and gated models. A redirect to another host does not get it.
     pub token: Option<String>,
-    /// A file that is here is never asked for again.
+    /// A file that is here, or that its model was found to lack, is never asked for again.
     pub cache: PathBuf,
 }
 
@@ -44,55 +45,149 @@ impl Hub {
         }
     }
 
-    /// One file of a model, which is a folder, `owner/name` or `owner/name@revision`.
-    /// It blocks, so async code must not call it.
+    /// One file of a model, which is a folder, or a hub's `name` or `owner/name` with an optional
+    /// `@revision`. It blocks, so async code must not call it.
     pub fn file(&self, model: &str, file: &str) -> anyhow::Result<PathBuf> {
+        self.optional_file(model, file)?.with_context(|| format!("{model} has no {file}"))
+    }
+
+    /// The same, for a file that the model may lack.
+    pub fn optional_file(&self, model: &str, file: &str) -> anyhow::Result<Option<PathBuf>> {
+        ensure!(is_plain(file), "{file:?} cannot be a file of {model}");
         if Path::new(model).is_dir() {
-            let path = Path::new(model).join(file);
-            return if path.is_file() { Ok(path) } else { bail!("{model} has no {file}") };
+            return Ok(Some(Path::new(model).join(file)).filter(|path| path.is_file()));
         }
         let (name, revision) = model.split_once('@').unwrap_or((model, "main"));
-        if !name.split_once('/').is_some_and(|(a, b)| [a, b, revision].into_iter().all(is_plain)) {
-            bail!("{model} is neither a folder nor a hub's owner/name");
-        }
-        let path = self.cache.join(name).join(revision).join(file);
-        if !path.exists() {
+        ensure!(
+            name.splitn(2, '/').chain([revision]).all(is_plain),
+            "{model} is neither a folder nor a name on a hub"
+        );
+        // No name starts with `_`, so this is no owner's folder.
+        let owner = if name.contains('/') { "" } else { "_" };
+        let folder = self.cache.join(owner).join(name).join(revision);
+        let (path, absent) = (folder.join(file), folder.join(format!(".{file}.absent")));
+        if !path.exists() && !absent.exists() {
             let url =
                 format!("{}/{name}/resolve/{revision}/{file}", self.endpoint.trim_end_matches('/'));
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            tracing::info!("downloading {file} of {model}");
-            atomic::write(&path, |partial| runtime.block_on(self.download(&url, partial)))
-                .with_context(|| format!("cannot download {file} of {model}"))?;
+            let mut download = Download::open(&folder, file)
+                .with_context(|| format!("cannot write in {}", folder.display()))?;
+            // Another process may have fetched it while this one waited for the lock.
+            if !path.exists() {
+                let fetched = runtime.block_on(self.fetch(&url, &mut download));
+                if fetched.with_context(|| format!("cannot download {file} of {model}"))? {
+                    download.finish(&path)?;
+                } else if has_files(&folder)? {
+                    // So the name is right, and the model loads again without a network.
+                    File::create(absent)?;
+                }
+            }
         }
-        Ok(path)
+        Ok(path.exists().then_some(path))
     }
 
-    async fn download(&self, url: &str, to: &Path) -> anyhow::Result<()> {
+    /// Whether the hub has the file. A transfer that breaks is taken up for as long as that helps.
+    async fn fetch(&self, url: &str, download: &mut Download) -> anyhow::Result<bool> {
         #[expect(deprecated, reason = "ring is the provider that the database's client brings")]
         let provider = rustls::crypto::ring::default_provider();
         // It fails only if the process has a provider already.
         provider.install_default().ok();
         let client = Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
-        let request = self.token.iter().fold(client.get(url), |it, token| it.bearer_auth(token));
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
-        match response.status() {
-            StatusCode::OK => {}
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                bail!(
-                    "the hub answered {status}: check the name, and set HF_TOKEN for a gated model"
-                )
+        loop {
+            let held = download.bytes()?;
+            let mut request = self.token.iter().fold(client.get(url), |it, t| it.bearer_auth(t));
+            if held > 0 {
+                request = request.header(RANGE, format!("bytes={held}-"));
+                request = fs::read(&download.etag).into_iter().fold(request, |request, etag| {
+                    // A file that has changed since then comes whole.
+                    request.header(IF_RANGE, etag)
+                });
             }
-            status => bail!("the hub answered {status}"),
+            let response = request.send().await.map_err(reqwest::Error::without_url)?;
+            match response.status() {
+                StatusCode::OK => download.restart(&response)?,
+                StatusCode::PARTIAL_CONTENT if starts_at(&response, held) => {}
+                StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE if held > 0 => {
+                    download.restart(&response)?;
+                    continue;
+                }
+                StatusCode::NOT_FOUND => return Ok(false),
+                status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
+                    "the hub answered {status}: check the name, and set HF_TOKEN for a gated model"
+                ),
+                status => bail!("the hub answered {status}"),
+            }
+            let is_resumed = download.bytes()? == held;
+            match download.append(response).await {
+                Ok(()) => return Ok(true),
+                Err(error) if is_resumed && download.bytes()? > held => {
+                    tracing::warn!("the transfer broke, and is resumed: {error:#}");
+                }
+                Err(error) => return Err(error.context("the transfer broke: try again to resume")),
+            }
         }
-        let bar = progress::bar("Downloading", response.content_length().unwrap_or(0) as usize);
-        let mut file = File::create(to)?;
+    }
+}
+
+/// The part of a file that has come so far. It outlasts the process, which holds its lock.
+struct Download {
+    name: String,
+    file: File,
+    partial: PathBuf,
+    /// Holds the hub's name for the version that the part is of.
+    etag: PathBuf,
+}
+
+impl Download {
+    fn open(folder: &Path, name: &str) -> anyhow::Result<Self> {
+        let [partial, etag] = ["partial", "etag"].map(|it| folder.join(format!(".{name}.{it}")));
+        fs::create_dir_all(folder)?;
+        let file = File::options().create(true).append(true).open(&partial)?;
+        file.lock()?;
+        Ok(Self { name: name.into(), file, partial, etag })
+    }
+
+    fn bytes(&self) -> anyhow::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn restart(&mut self, response: &Response) -> anyhow::Result<()> {
+        self.file.set_len(0)?;
+        match response.headers().get(ETAG) {
+            Some(etag) => fs::write(&self.etag, etag)?,
+            None => drop(fs::remove_file(&self.etag)),
+        }
+        Ok(())
+    }
+
+    async fn append(&mut self, mut response: Response) -> anyhow::Result<()> {
+        let held = self.bytes()?;
+        let total = held + response.content_length().unwrap_or(0);
+        tracing::info!("downloading {}, from byte {held} of {total}", self.name);
+        let bar = progress::bar(&self.name, total as usize).with_position(held);
         // A body that is shorter than its stated length is an error here.
         while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            file.write_all(&chunk)?;
+            self.file.write_all(&chunk)?;
             bar.inc(chunk.len() as u64);
         }
         Ok(())
     }
+
+    fn finish(self, path: &Path) -> anyhow::Result<()> {
+        self.file.sync_all()?;
+        fs::remove_file(&self.etag).ok();
+        Ok(fs::rename(&self.partial, path)?)
+    }
+}
+
+fn starts_at(response: &Response, offset: u64) -> bool {
+    let range = response.headers().get(CONTENT_RANGE);
+    range.is_some_and(|it| it.as_bytes().starts_with(format!("bytes {offset}-").as_bytes()))
+}
+
+/// Whether any download into the folder has ended.
+fn has_files(folder: &Path) -> anyhow::Result<bool> {
+    Ok(fs::read_dir(folder)?.flatten().any(|it| it.file_name().to_str().is_some_and(is_plain)))
 }
 
 /// Whether a part of a name is safe in a path and in an address.

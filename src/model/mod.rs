@@ -3,6 +3,7 @@
 mod bundle;
 mod evaluation;
 mod import;
+mod installed;
 mod manifest;
 mod runner;
 mod scope;
@@ -18,6 +19,7 @@ pub use self::evaluation::{
     Trial,
 };
 pub use self::import::{import_ct_agrg, paper_search, read_gpt2_config};
+pub use self::installed::{install_folder, installed};
 pub use self::manifest::{Manifest, Provenance, Threshold};
 pub use self::runner::{Model, Predicted};
 pub use self::scope::{Scope, Subjects};

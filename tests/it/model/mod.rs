@@ -1,6 +1,7 @@
 //! Bundles and the networks, on a small model that `tests/python/make_checkpoint.py small` wrote.
 
 mod bundles;
+mod hub;
 mod learning;
 mod lesson;
 mod parity;
