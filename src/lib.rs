@@ -12,6 +12,7 @@ pub mod deliver;
 pub mod dimse;
 pub mod eval;
 pub mod hub;
+pub mod impression;
 pub mod input;
 pub mod label;
 pub mod labeller;

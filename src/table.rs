@@ -6,6 +6,9 @@ use std::{fs, io};
 use encoding_rs::{UTF_8, WINDOWS_1252};
 use itertools::Itertools;
 
+/// The names that a table may give to the column that says whose each row is.
+pub const PATIENT_COLUMNS: &[&str] = &["patient", "patient_id", "mrn"];
+
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;

@@ -42,6 +42,7 @@ pub(super) enum Cue {
     Now,
     Degree,
     Preamble,
+    Reason,
     Body,
     Summary,
     /// The last, after which the vocabulary numbers its own concepts.

@@ -6,6 +6,7 @@
 
 mod clauses;
 mod concepts;
+mod parts;
 mod place;
 mod sections;
 mod split;
@@ -16,6 +17,8 @@ mod vocabulary;
 use itertools::izip;
 
 use self::concepts::{Concepts, Cue, Terms};
+pub use self::parts::Parts;
+pub use self::split::list_items;
 use self::stance::Stance;
 use self::vocabulary::VOCABULARY;
 use crate::label::Label;
@@ -92,8 +95,13 @@ pub fn sentences(text: &str) -> Vec<Sentence<'_>> {
 
 /// One text from a table's findings and impression. Either can be empty.
 pub fn whole_report(findings: &str, impression: &str) -> String {
-    let given = |text: &&str| !text.is_empty() && !text.eq_ignore_ascii_case("Not given.");
-    Vec::from_iter([findings, impression].into_iter().filter(given)).join("\n\n")
+    let texts = [findings, impression].into_iter().map(given);
+    Vec::from_iter(texts.filter(|it| !it.is_empty())).join("\n\n")
+}
+
+/// A table's text, or nothing for the words that stand in for a missing one.
+pub fn given(text: &str) -> &str {
+    if text.trim_end_matches('.').eq_ignore_ascii_case("Not given") { "" } else { text }
 }
 
 /// What one sentence asserts under a heading.

@@ -55,7 +55,7 @@ pub(super) fn without_topic(terms: &[Concepts]) -> &[Concepts] {
 }
 
 /// What a sentence's leading `Heading:` means, or a section's name that stands alone.
-fn heading(terms: &[Concepts]) -> Option<Concepts> {
+pub(super) fn heading(terms: &[Concepts]) -> Option<Concepts> {
     let heading = terms.until(Colon);
     let concepts = heading.concepts();
     let is_heading = match terms {

@@ -8,6 +8,11 @@ const OPEN_ENDS: [&str; 16] = [
     "a", "an", "and", "are", "for", "in", "is", "no", "nor", "not", "of", "or", "the", "was",
     "with", "without",
 ];
+const BULLETS: [char; 4] = ['•', '·', '▪', '●'];
+/// CT-RATE's bullets reached its tables as quotes.
+const QUOTES: [char; 3] = ['"', '“', '”'];
+/// The longest phrase between quotes.
+const MAX_QUOTED_BYTES: usize = 40;
 /// Run-on text can go without any full stop. The work on a sentence grows faster than its length.
 const MAX_BYTES: usize = 2000;
 
@@ -15,6 +20,8 @@ const MAX_BYTES: usize = 2000;
 #[derive(Clone, Copy)]
 pub(super) struct Piece<'a> {
     pub text: &'a str,
+    /// Where that starts in the report.
+    pub start: usize,
     /// Whether an empty line comes before it.
     pub opens_paragraph: bool,
 }
@@ -22,14 +29,14 @@ pub(super) struct Piece<'a> {
 pub(super) fn pieces(text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let (mut start, mut last_end) = (0, 0);
-    for (at, mark) in text.char_indices().chain([(text.len(), '•')]) {
+    let bullets = bullets(text);
+    for (at, mark) in text.char_indices().chain([(text.len(), ' ')]) {
         let after = text.get(at + mark.len_utf8()..).unwrap_or_default();
         let before = &text[start..at];
         let end = match mark {
             '.' | '!' | '?' if is_stop(before, mark, after) => at + 1,
             '\n' if !is_wrapped(before, after) => at,
-            // CT-RATE's bullets reached its tables as straight quotes.
-            '•' | '·' | '▪' | '●' | '"' => at,
+            _ if at == text.len() || bullets.binary_search(&at).is_ok() => at,
             _ if before.len() > MAX_BYTES && !mark.is_alphanumeric() => at,
             _ => continue,
         };
@@ -37,12 +44,64 @@ pub(super) fn pieces(text: &str) -> Vec<Piece<'_>> {
         if sentence.contains(char::is_alphabetic) {
             let gap = &text[last_end..end - text[start..end].trim_start().len()];
             let opens_paragraph = gap.matches('\n').count() > 1;
-            pieces.push(Piece { text: sentence, opens_paragraph });
+            let start = start + text[start..end].trim_end().len() - sentence.len();
+            pieces.push(Piece { text: sentence, start, opens_paragraph });
             last_end = end;
         }
         start = at + mark.len_utf8();
     }
     pieces
+}
+
+/// The items of a list with bullets or with a line for each. Other text is one item.
+pub fn list_items(text: &str) -> Vec<&str> {
+    let bullets = bullets(text);
+    let mut items = Vec::new();
+    let mut start = 0;
+    for (at, mark) in text.char_indices() {
+        let is_break = mark == '\n' && !is_wrapped(&text[start..at], &text[at + 1..]);
+        if is_break || bullets.binary_search(&at).is_ok() {
+            items.push(&text[start..at]);
+            start = at + mark.len_utf8();
+        }
+    }
+    items.push(&text[start..]);
+    // A lost character of a symbol font becomes a question mark.
+    items.into_iter().map(|it| without_marker(it.trim().trim_start_matches('?'))).collect()
+}
+
+/// Where the first bullet is, if it follows a sentence on the same line.
+pub(super) fn list_after_prose(text: &str) -> Option<usize> {
+    let first = *bullets(text).first()?;
+    let prose = text[..first].trim_end_matches([' ', ',', ';']);
+    prose.ends_with(['.', '?', ')']).then_some(first)
+}
+
+/// Where the bullets are, in order. The quotes around a phrase are none, nor is a mark of inches.
+fn bullets(text: &str) -> Vec<usize> {
+    let mut bullets = Vec::new();
+    let mut marks =
+        text.match_indices(|it| BULLETS.contains(&it) || QUOTES.contains(&it)).peekable();
+    while let Some((at, mark)) = marks.next() {
+        let is_quote = mark.starts_with(QUOTES);
+        let closes = |&(end, close): &(usize, &str)| {
+            let (inside, after) = (&text[at + mark.len()..end], &text[end + close.len()..]);
+            let is_inside_sentence = text[..at].trim_end().ends_with(char::is_lowercase)
+                && inside.starts_with(char::is_lowercase)
+                || after
+                    .trim_start()
+                    .starts_with(|it: char| it.is_lowercase() || ".,;)".contains(it));
+            close.starts_with(QUOTES)
+                && inside.len() <= MAX_QUOTED_BYTES
+                && inside.trim() == inside
+                && is_inside_sentence
+        };
+        let after_digit = text[..at].ends_with(|it: char| it.is_ascii_digit());
+        if !(is_quote && marks.next_if(closes).is_some() || after_digit) {
+            bullets.push(at);
+        }
+    }
+    bullets
 }
 
 fn last_word(text: &str) -> &str {

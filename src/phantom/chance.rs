@@ -17,6 +17,8 @@ pub enum Topic {
     Shape(Label),
     /// The seed of a cohort's member.
     Member(usize),
+    /// A report in one of two styles.
+    Styled(usize),
 }
 
 pub struct Chance(Rng);
@@ -30,6 +32,7 @@ impl Chance {
             Topic::Side(label) => (4, label as u64),
             Topic::Shape(label) => (5, label as u64),
             Topic::Member(index) => (6, index as u64),
+            Topic::Styled(index) => (7, index as u64),
         };
         let mix = |value| Rng::with_seed(value).u64(..);
         Self(Rng::with_seed(mix(mix(seed) ^ (index << 8 | kind))))

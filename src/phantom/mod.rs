@@ -11,6 +11,7 @@ mod dicom;
 mod lung_disease;
 mod mediastinal_disease;
 mod solid;
+mod styles;
 mod wording;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ use crate::volume::Volume;
 use chance::{Chance, Topic};
 pub use cohort::Cohort;
 use solid::Solid;
+pub use styles::{Style, styled_reports};
 
 /// One series of a generated patient. Equal fields give equal bytes.
 #[derive(Debug, Clone, PartialEq)]

@@ -46,7 +46,7 @@ fn with_side(form: &str, laterality: Option<Laterality>) -> String {
 }
 
 /// Ways to state an abnormality, of which the first two say nothing else, and a way to deny it.
-fn forms(label: Label) -> ([&'static str; 4], &'static str) {
+pub(super) fn forms(label: Label) -> ([&'static str; 4], &'static str) {
     match label {
         MedicalMaterial => (
             [

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::narrative::{DRAFT_NOTICE, Heading, Narrative, TITLE};
 pub(crate) use self::narrative::{one_line, plain_text};
 pub use self::views::{View, Views};
+pub(crate) use self::wording::{MOST_URGENT_FIRST, fixed_sentence};
 use crate::label::Label;
 use crate::lungs::Measurements;
 use crate::model::{Assessment, ModelId, Prediction};

@@ -7,7 +7,7 @@ use crate::label::Label::{self, *};
 
 /// What may need treatment today, then what needs follow-up, then what is chronic or incidental.
 /// The order goes by the label alone: nothing computed says how severe a finding is.
-const MOST_URGENT_FIRST: [Label; 18] = [
+pub(crate) const MOST_URGENT_FIRST: [Label; 18] = [
     PericardialEffusion,
     PleuralEffusion,
     Consolidation,
@@ -36,7 +36,7 @@ pub(super) fn by_urgency(findings: &[Finding], present: bool) -> impl Iterator<I
 }
 
 /// What the report says when no generated sentence passes the guard.
-pub(super) fn fixed_sentence(label: Label) -> &'static str {
+pub(crate) fn fixed_sentence(label: Label) -> &'static str {
     match label {
         MedicalMaterial => "Medical material is detected.",
         ArterialWallCalcification => "Arterial wall calcification is detected.",

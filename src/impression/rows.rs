@@ -1,0 +1,81 @@
+//! A table of reports.
+
+use std::path::Path;
+
+use super::Case;
+use crate::labeller::{self, FINDINGS_COLUMNS, IMPRESSION_COLUMNS, Parts};
+use crate::table::{Column, Table};
+
+const DESCRIPTION: &[&str] =
+    &["description", "study_description", "exam_description", "exam", "examination", "procedure"];
+const RADIOLOGIST: &[&str] = &[
+    "radiologist",
+    "reading_radiologist",
+    "reading_physician",
+    "NameOfPhysiciansReadingStudy",
+    "physician",
+    "reader",
+    "author",
+];
+const INDICATION: &[&str] = &[
+    "indication",
+    "indications",
+    "clinical_indication",
+    "ClinicalInformation_EN",
+    "clinical_information",
+    "clinical_history",
+    "history",
+    "reason_for_exam",
+    "reason_for_study",
+];
+
+/// One report.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Row {
+    /// Its first cell, or its number from 1 if that cell is one of the fields below.
+    pub id: String,
+    /// Whose it is, if the table says.
+    pub patient: Option<String>,
+    /// The radiologist is a name as the table writes it, and not yet a token.
+    pub case: Case,
+    /// The radiologist's own Impression, as written.
+    pub impression: Option<String>,
+}
+
+/// Reads every row, also those with no findings. An Impression inside the text of a report is taken
+/// out of the findings, and so is what stands above a heading "Findings".
+pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
+    let table = Table::open(path, FINDINGS_COLUMNS)?;
+    let findings = table.column(FINDINGS_COLUMNS)?;
+    let [description, radiologist, indication, impression] =
+        [DESCRIPTION, RADIOLOGIST, INDICATION, IMPRESSION_COLUMNS].map(|names| table.find(names));
+    let fields = [Some(findings), description?, radiologist?, indication?, impression?];
+    let id = Some(table.first_column()).filter(|&it| !fields.contains(&Some(it)));
+    let patient = table.find(crate::table::PATIENT_COLUMNS)?;
+    let volume = table.find(&["VolumeName"])?;
+
+    let rows = table.rows().iter().zip(1_usize..).map(|(row, number)| {
+        let cell = |column: Option<Column>| column.map_or("", |it| labeller::given(row.get(it)));
+        let [text, description, radiologist, indication, impression] = fields.map(cell);
+        let parts = Parts::of(text, fields[4].is_none());
+        let either = |own: &str, part: &str| if own.is_empty() { part } else { own }.to_owned();
+        let some = |text: String| Some(text).filter(|it| !it.is_empty());
+        Row {
+            id: id.map_or_else(|| number.to_string(), |it| row.get(it).to_owned()),
+            patient: some(either(cell(patient), ct_rate_patient(cell(volume)))),
+            impression: some(either(impression, labeller::given(parts.impression))),
+            case: Case {
+                description: description.to_owned(),
+                radiologist: radiologist.to_owned(),
+                findings: labeller::given(parts.findings).to_owned(),
+                indication: either(indication, labeller::given(parts.indication)),
+            },
+        }
+    });
+    Ok(rows.collect())
+}
+
+/// The patient `train_1` of the volume `train_1_a_2.nii.gz`, or nothing.
+fn ct_rate_patient(volume: &str) -> &str {
+    volume.match_indices('_').nth(1).map_or("", |(at, _)| &volume[..at])
+}
