@@ -17,6 +17,7 @@ mod sentences;
 pub use self::case::Case;
 pub use self::curves::{Bin, Curves};
 pub use self::files::write;
+pub use self::language::rouge_l;
 pub use self::ranking::{auroc, best_threshold};
 pub use self::results::Results;
 pub use self::run::run;

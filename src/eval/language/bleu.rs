@@ -1,6 +1,6 @@
 //! BLEU over a corpus (Papineni et al., 2002), with one reference and no smoothing.
 
-use itertools::Itertools;
+use super::ngrams::Overlap;
 
 const MAX_RUN: usize = 4;
 
@@ -12,11 +12,8 @@ pub(super) fn counts(generated: &[&str], reference: &[&str]) -> Counts {
     let mut counts = Counts::default();
     counts[0] = reference.len() as f64;
     for (pair, length) in counts[1..].as_chunks_mut().0.iter_mut().zip(1..) {
-        let allowed = reference.windows(length).counts();
-        let runs = generated.windows(length).counts();
-        let matched: usize =
-            runs.iter().filter_map(|(run, times)| allowed.get(run).map(|it| it.min(times))).sum();
-        *pair = [matched as f64, generated.windows(length).len() as f64];
+        let Overlap { matched, generated, .. } = Overlap::of_runs(generated, reference, length);
+        *pair = [matched as f64, generated as f64];
     }
     counts
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::f_measure;
+use super::ngrams::Overlap;
 
 const RECALL_WEIGHT: f64 = 0.9;
 /// What a text loses when no two of its matches are neighbours.
@@ -22,7 +22,7 @@ pub(super) fn score(generated: &[&str], reference: &[&str]) -> f64 {
     let chunks = matched - partners.windows(2).filter(follows).count();
     let fragmentation = chunks as f64 / matched.max(1) as f64;
     (1.0 - MAX_PENALTY * fragmentation.powi(3))
-        * f_measure(matched, generated, reference, RECALL_WEIGHT)
+        * Overlap::of_words(matched, generated, reference).f_measure(RECALL_WEIGHT)
 }
 
 /// From the end, gives each free generated word the last free reference word of the same form.

@@ -2,10 +2,14 @@
 
 mod bleu;
 mod meteor;
+mod ngrams;
+mod porter;
 mod rouge;
+mod subsequence;
 
 use rayon::prelude::*;
 
+pub use self::rouge::rouge_l;
 use super::bootstrap::{Bootstrap, ratio};
 use crate::model::Language;
 
@@ -18,7 +22,7 @@ pub(super) fn measure(texts: &[(String, &str)], bootstrap: &Bootstrap) -> Langua
             return Default::default();
         }
         let meteor = meteor::score(&generated, &reference);
-        (bleu::counts(&generated, &reference), [meteor, rouge::score(&generated, &reference), 1.0])
+        (bleu::counts(&generated, &reference), [meteor, rouge::coco(&generated, &reference), 1.0])
     };
     let (counts, scores): (Vec<_>, Vec<_>) = texts.par_iter().map(compare).unzip();
     let (counts, scores) = (bootstrap.totals(&counts), bootstrap.totals(&scores));
@@ -43,10 +47,4 @@ fn words(text: &str) -> Vec<&str> {
         word
     });
     words.filter(|word| !word.is_empty()).collect()
-}
-
-/// The harmonic mean of precision and recall, where recall weighs `recall_weight` of 1.
-fn f_measure(matched: usize, generated: &[&str], reference: &[&str], recall_weight: f64) -> f64 {
-    let (generated, reference) = (generated.len() as f64, reference.len() as f64);
-    matched as f64 / (recall_weight * reference + (1.0 - recall_weight) * generated)
 }
