@@ -21,7 +21,8 @@ pub(super) fn common<T: Eq + Hash>(generated: &[T], reference: &[T]) -> Vec<usiz
         let start = table.len();
         table.extend_from_within(start - blocks..);
         let mut carry = false;
-        for (bits, &equal) in table[start..].iter_mut().zip(places.get(word).into_iter().flatten()) {
+        for (bits, &equal) in table[start..].iter_mut().zip(places.get(word).into_iter().flatten())
+        {
             let sum;
             (sum, carry) = bits.carrying_add(*bits & equal, carry);
             *bits = sum | (*bits & !equal);
