@@ -10,7 +10,7 @@ use crate::report::one_line;
 
 /// `[2]`, or `2.`, `2)` or `(2)` where a sentence may start.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\[(\d{1,2})\]|(?:^|\n|[.;:?!)]\s)\s*(\(?(\d{1,2})(?:\)|\.\B))";
+    let pattern = r"\[(\d{1,2})\]|(?:^|\n|[.;:?!)]\s)\s*(\(?(\d{1,2})(?:\)|\.\B|\.[A-Z]))";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -30,7 +30,7 @@ pub fn items(text: &str) -> Vec<String> {
             (None, _) => found.get(0).expect("a match has a whole"),
         };
         parts.push(&text[start..mark.start()]);
-        start = mark.end();
+        start = mark.start() + mark.as_str().trim_end_matches(char::is_alphabetic).len();
     }
     parts.push(&text[start..]);
     if parts.len() == 1 {

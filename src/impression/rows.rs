@@ -34,6 +34,8 @@ const INDICATION: &[&str] = &[
 pub struct Row {
     /// Its first cell, or its number from 1 if that cell is one of the fields below.
     pub id: String,
+    /// The line of the file that it starts on, from 1.
+    pub line: usize,
     /// Whose it is, if the table says.
     pub patient: Option<String>,
     /// The radiologist is a name as the table writes it, and not yet a token.
@@ -62,6 +64,7 @@ pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
         let some = |text: String| Some(text).filter(|it| !it.is_empty());
         Row {
             id: id.map_or_else(|| number.to_string(), |it| row.get(it).to_owned()),
+            line: row.line,
             patient: some(either(cell(patient), ct_rate_patient(cell(volume)))),
             impression: some(either(impression, labeller::given(parts.impression))),
             case: Case {

@@ -2,13 +2,49 @@
 
 use super::concepts::Cue::*;
 use super::concepts::{Concepts, Terms};
+use super::place::{self, Place};
+use super::sections;
+use super::stance::{Polarity, Stance};
+use super::vocabulary::VOCABULARY;
+use crate::label::Label;
 
-pub(super) fn clauses(terms: &[Concepts]) -> Vec<&[Concepts]> {
+pub(super) struct Clause<'a> {
+    pub terms: &'a [Concepts],
+    /// The index of the first of them in the sentence.
+    pub start: usize,
+    pub stance: Stance,
+    /// The last clause before it that has a site, or else the heading.
+    pub context: Concepts,
+    is_preamble: bool,
+}
+
+impl Clause<'_> {
+    pub fn polarity(&self, at: usize) -> Polarity {
+        if self.is_preamble { Polarity::Recalled } else { self.stance.polarity(at) }
+    }
+
+    /// The labels that the term at `at` names, whether to affirm them or not.
+    pub fn labels(&self, at: usize, place: &Place) -> impl Iterator<Item = Label> {
+        let (before, after) = self.terms.split_at(at);
+        let item = before.since(Comma).concepts() | after.until(Comma).concepts();
+        let stands_alone = !place::describes_another(self.terms, at);
+        let rules = VOCABULARY.rules.iter();
+        rules.filter(move |it| stands_alone && it.fits(after[0], place, item)).map(|it| it.label)
+    }
+}
+
+/// The clauses of a sentence under a heading.
+pub(super) fn of_sentence(terms: &[Concepts], heading: Concepts) -> Vec<Clause<'_>> {
     let mut clauses = Vec::new();
-    let mut rest = terms;
+    let mut rest = sections::without_topic(terms);
+    let (mut context, is_preamble) = (heading, heading.has(Preamble));
     while !rest.is_empty() {
-        let (clause, after) = rest.split_at(end_of_clause(rest));
-        clauses.push(clause);
+        let start = terms.len() - rest.len();
+        let (terms, after) = rest.split_at(end_of_clause(rest));
+        clauses.push(Clause { terms, start, stance: Stance::of(terms), context, is_preamble });
+        if terms.concepts().has(Site) {
+            context = terms.concepts();
+        }
         rest = after;
     }
     clauses

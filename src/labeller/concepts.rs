@@ -1,6 +1,6 @@
 //! What a term means, as a set of concepts.
 
-use std::ops::BitOr;
+use std::ops::{BitOr, Not};
 
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 /// findings and qualifiers that only its rules know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Cue {
+pub enum Cue {
     Finding,
     Site,
     Left,
@@ -45,24 +45,53 @@ pub(super) enum Cue {
     Reason,
     Body,
     Summary,
+    Vague,
+    Neutral,
+    Healthy,
+    Than,
+    Hedge,
+    Link,
+    Narrow,
+    Back,
+    Lobe,
+    Advice,
+    Technique,
+    Frame,
+    /// An abnormality of `abnormalities.toml`.
+    Other,
+    Critical,
+    Serious,
+    Notable,
+    Incidental,
     /// The last, after which the vocabulary numbers its own concepts.
     Ignored,
 }
 
 /// A set of concepts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Concepts(u128);
+pub struct Concepts(u128);
 
 impl Concepts {
     pub const NONE: Self = Self(0);
+    pub const BOTH_SIDES: Self = Self(1 << Cue::Left as u32 | 1 << Cue::Right as u32);
 
     /// The vocabulary's own concept number `index`, if the set has room for it.
-    pub fn numbered(index: u32) -> Option<Self> {
+    pub(super) fn numbered(index: u32) -> Option<Self> {
         1_u128.checked_shl(Cue::Ignored as u32 + 1 + index).map(Self)
     }
 
-    pub fn without(self, cue: Cue) -> Self {
+    pub(super) fn without(self, cue: Cue) -> Self {
         Self(self.0 & !Self::from(cue).0)
+    }
+
+    /// Those of the set that are among `others`.
+    pub fn only(self, others: impl Into<Self>) -> Self {
+        Self(self.0 & others.into().0)
+    }
+
+    /// Whether all of `others` are in the set.
+    pub fn covers(self, others: Self) -> bool {
+        self.only(others) == others
     }
 
     /// Whether any of `others` is in the set.
@@ -82,6 +111,14 @@ impl<T: Into<Self>> BitOr<T> for Concepts {
 
     fn bitor(self, other: T) -> Self {
         Self(self.0 | other.into().0)
+    }
+}
+
+impl Not for Concepts {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
     }
 }
 

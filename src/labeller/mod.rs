@@ -3,6 +3,9 @@
 //! Text is cut into sentences (`split`, `sections`), a sentence into terms (`vocabulary`) and clauses
 //! (`clauses`). Each finding is affirmed or not (`stance`) and has a site and a side (`place`), and a
 //! rule turns that into a label. All words and rules are in `vocabulary.toml`.
+//!
+//! An Impression needs more than labels. `statement` and `words` give all that a sentence claims, with
+//! the further words of `abnormalities.toml`.
 
 mod clauses;
 mod concepts;
@@ -11,16 +14,22 @@ mod place;
 mod sections;
 mod split;
 mod stance;
+mod statement;
 pub mod trained;
 mod vocabulary;
+mod words;
 
 use itertools::izip;
 
-use self::concepts::{Concepts, Cue, Terms};
+pub(crate) use self::concepts::Concepts;
+use self::concepts::{Cue, Terms};
 pub use self::parts::Parts;
+pub(crate) use self::split::is_unfinished;
 pub use self::split::list_items;
-use self::stance::Stance;
+pub(crate) use self::stance::Polarity;
+pub(crate) use self::statement::{Claim, Kind, Statement, Urgency, statements};
 use self::vocabulary::VOCABULARY;
+pub(crate) use self::words::{Sense, Word};
 use crate::label::Label;
 
 /// The names that a table may give to the column of a report's text.
@@ -107,26 +116,15 @@ pub fn given(text: &str) -> &str {
 /// What one sentence asserts under a heading.
 fn mentions(terms: &[Concepts], heading: Concepts) -> Vec<(Label, Concepts)> {
     let mut mentions = Vec::new();
-    if heading.has(Cue::Preamble) || !terms.concepts().has(Cue::Finding) {
+    if !terms.concepts().has(Cue::Finding) {
         return mentions;
     }
-    let mut context = heading;
-    for clause in clauses::clauses(sections::without_topic(terms)) {
-        let stance = Stance::of(clause);
-        for (at, &finding) in clause.iter().enumerate() {
-            if finding.has(Cue::Finding)
-                && stance.affirms(at)
-                && !place::describes_another(clause, at)
-            {
-                let place = place::of(clause, at, context);
-                let item = clause[..at].since(Cue::Comma).concepts()
-                    | clause[at..].until(Cue::Comma).concepts();
-                let rules = VOCABULARY.rules.iter().filter(|it| it.fits(finding, &place, item));
-                mentions.extend(rules.map(|rule| (rule.label, place.sides)));
+    for clause in clauses::of_sentence(terms, heading) {
+        for (at, term) in clause.terms.iter().enumerate() {
+            if term.has(Cue::Finding) && clause.polarity(at) == Polarity::Present {
+                let place = place::of(clause.terms, at, clause.context);
+                mentions.extend(clause.labels(at, &place).map(|label| (label, place.sides)));
             }
-        }
-        if clause.concepts().has(Cue::Site) {
-            context = clause.concepts();
         }
     }
     mentions

@@ -1,14 +1,56 @@
 //! Which sites and sides of a clause belong to a finding in it.
 
+use std::ops::Range;
+
 use super::concepts::Cue::*;
 use super::concepts::{Concepts, Terms};
+use super::vocabulary::VOCABULARY;
 
-pub(super) struct Place {
+#[derive(Debug, Clone)]
+pub struct Place {
+    /// The terms that describe the finding.
+    pub terms: Range<usize>,
     pub sites: Concepts,
     /// The sites that it may share with an earlier finding: "pericardial thickening and fluid" does,
     /// and "mediastinal nodes and emphysema" does not.
     pub possible_sites: Concepts,
     pub sides: Concepts,
+}
+
+impl Place {
+    pub fn has_site(&self) -> bool {
+        self.sites.has(Site)
+    }
+
+    /// Whether it is where an Impression of the chest need not say: in the lungs or the pleura.
+    pub fn is_in_chest(&self) -> bool {
+        self.sites.has(VOCABULARY.lungs)
+    }
+
+    /// Left, right, both or neither.
+    pub fn side(&self) -> Concepts {
+        self.sides.only(Left | Right)
+    }
+
+    /// Whether both have a site in common, and an organ if both name one.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let have = |level| self.sites.has(level) && other.sites.has(level);
+        let level = if have(VOCABULARY.organs) { VOCABULARY.organs } else { VOCABULARY.sites };
+        self.sites.only(level).has(other.sites)
+    }
+
+    /// Whether both overlap, or one names no site.
+    pub fn may_be(&self, other: &Self) -> bool {
+        !self.has_site() || !other.has_site() || self.overlaps(other)
+    }
+
+    /// Whether it has every site and organ of the other, and is no narrower.
+    pub fn includes(&self, other: &Self) -> bool {
+        let (sites, organs) = (VOCABULARY.sites, VOCABULARY.organs);
+        self.sites.covers(other.sites.only(sites))
+            && (!self.sites.has(organs)
+                || other.sites.has(organs) && self.sites.covers(other.sites.only(organs)))
+    }
 }
 
 /// The place of the finding at `at`. Without one of its own it shares a neighbour's, or else takes
@@ -39,6 +81,7 @@ pub(super) fn of(clause: &[Concepts], at: usize, context: Concepts) -> Place {
         sets.iter().copied().find(|set| set.has(wanted)).unwrap_or_default()
     };
     Place {
+        terms: start..end,
         sites: first_with(Site.into(), &[own, free, shared, context]),
         possible_sites: first_with(Site.into(), &[own, earlier.concepts()]),
         sides: first_with(Left | Right, &[own, earlier[..lead].concepts(), shared]),

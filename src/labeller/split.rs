@@ -104,6 +104,11 @@ fn bullets(text: &str) -> Vec<usize> {
     bullets
 }
 
+/// Whether text ends in a comma, or in a word that needs another after it.
+pub fn is_unfinished(text: &str) -> bool {
+    text.ends_with(',') || is_among(last_word(text), &OPEN_ENDS)
+}
+
 fn last_word(text: &str) -> &str {
     text.trim_end().rsplit([' ', '\n', '(']).next().unwrap_or_default()
 }
@@ -118,7 +123,10 @@ fn is_stop(before: &str, mark: char, after: &str) -> bool {
         .trim_start_matches(' ')
         .starts_with(|it: char| it.is_lowercase() || "),".contains(it));
     if mark != '.' {
-        return !goes_on && !before.trim().is_empty();
+        // "(Cyst? Abscess?)"
+        let is_in_brackets = before.rfind('(') > before.rfind(')')
+            && after.split(['.', '(']).next().is_some_and(|it| it.contains(')'));
+        return !goes_on && !is_in_brackets && !before.trim().is_empty();
     }
     let is_decimal =
         after.starts_with(|it: char| it.is_ascii_digit()) && !before.ends_with(char::is_alphabetic);
@@ -134,8 +142,7 @@ fn is_stop(before: &str, mark: char, after: &str) -> bool {
 fn is_wrapped(before: &str, after: &str) -> bool {
     let line = before.rsplit('\n').next().unwrap_or_default().trim_end();
     let next = after.trim_start_matches([' ', '\t', '\r']);
-    let is_open =
-        line.ends_with(',') || is_among(last_word(line), &OPEN_ENDS) && !line.contains(':');
+    let is_open = line.ends_with(',') || is_unfinished(line) && !line.contains(':');
     let first_word = next.split(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
     let is_answer = line.ends_with(':')
         && is_among(first_word, &["absent", "no", "none", "normal", "not", "unremarkable"]);

@@ -10,16 +10,35 @@ use super::place::is_thing;
 /// How many terms may stand between "not" and its verb, as in "not yet clearly been seen".
 const MAX_GAP: usize = 3;
 
-/// The stretches of a clause that affirm nothing.
-pub(super) struct Stance(Vec<Range<usize>>);
+/// What a sentence says of a thing in this scan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Polarity {
+    /// It is there, or may be.
+    Present,
+    Absent,
+    /// It is history or a question.
+    Recalled,
+}
+
+/// The stretches of a clause that affirm nothing, each with its cue.
+pub(super) struct Stance(Vec<(Range<usize>, Concepts)>);
 
 impl Stance {
     pub fn of(clause: &[Concepts]) -> Self {
-        Self((0..clause.len()).filter_map(|at| reach(clause, at)).collect())
+        Self((0..clause.len()).filter_map(|at| Some((reach(clause, at)?, clause[at]))).collect())
     }
 
-    pub fn affirms(&self, at: usize) -> bool {
-        !self.0.iter().any(|range| range.contains(&at))
+    /// The cues that reach the term at `at`.
+    pub fn cues(&self, at: usize) -> Concepts {
+        self.0.iter().filter(|it| it.0.contains(&at)).map(|it| it.1).collect()
+    }
+
+    pub fn polarity(&self, at: usize) -> Polarity {
+        match self.cues(at) {
+            Concepts::NONE => Polarity::Present,
+            cues if cues.has(Supposed | Past) && !cues.has(No | Not | Gone) => Polarity::Recalled,
+            _ => Polarity::Absent,
+        }
     }
 }
 

@@ -1,8 +1,10 @@
-//! Loads `vocabulary.toml`, and finds its phrases in a sentence.
+//! Loads `vocabulary.toml` and `abnormalities.toml`, and finds their phrases in a sentence.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::concepts::{Concepts, Cue};
@@ -11,7 +13,11 @@ use crate::label::Label;
 
 pub(super) static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
     let file = toml::from_str(include_str!("vocabulary.toml"));
-    Vocabulary::new(file.expect("the built-in vocabulary is valid"))
+    let others = toml::from_str(include_str!("abnormalities.toml"));
+    Vocabulary::new(
+        file.expect("the built-in vocabulary is valid"),
+        others.expect("the built-in abnormalities are valid"),
+    )
 });
 
 /// Phrases are indexed by this many bytes of their first word, so no stem there may be shorter.
@@ -26,6 +32,35 @@ struct File {
     attributes: BTreeMap<String, String>,
     qualifiers: BTreeMap<String, String>,
     rules: Vec<Rule<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Others {
+    endings: String,
+    organs: BTreeMap<String, String>,
+    abnormalities: BTreeMap<Cue, BTreeMap<String, String>>,
+    synonyms: BTreeMap<String, String>,
+}
+
+/// The longest phrase that starts at a word, or else that word.
+#[derive(Default)]
+pub(super) struct Term {
+    pub concepts: Concepts,
+    /// Where it stands in the sentence.
+    pub bytes: Range<usize>,
+    /// The names of the lists that it is in, of each [`List`].
+    pub findings: Vec<&'static str>,
+    pub abnormalities: Vec<String>,
+    pub synonyms: Vec<&'static str>,
+}
+
+/// A list whose name matters outside the rules.
+#[derive(Clone)]
+enum List {
+    Finding(String),
+    Abnormality(String),
+    Synonyms(String),
 }
 
 /// When an affirmed finding is a label. `vocabulary.toml` explains the fields.
@@ -60,6 +95,7 @@ struct Phrase {
     /// A word that ends in `*` is a stem.
     words: Vec<String>,
     concepts: Concepts,
+    list: Option<List>,
 }
 
 impl Phrase {
@@ -74,36 +110,54 @@ impl Phrase {
 
 pub(super) struct Vocabulary {
     phrases: HashMap<[u8; KEY_BYTES], Vec<Phrase>>,
+    endings: Vec<String>,
     pub rules: Vec<Rule>,
+    /// The concept of each site, and of each organ.
+    pub sites: Concepts,
+    pub organs: Concepts,
+    /// The lung and the pleura.
+    pub lungs: Concepts,
 }
 
 impl Vocabulary {
-    fn new(file: File) -> Self {
-        let mut lists = Vec::from_iter(file.cues.iter().map(|(&cue, list)| (cue.into(), list)));
+    fn new(file: File, others: Others) -> Self {
+        let mut lists =
+            Vec::from_iter(file.cues.iter().map(|(&cue, list)| (cue.into(), None, list)));
         let mut named = HashMap::new();
         let groups = [
             (Cue::Site.into(), &file.sites),
             (Cue::Finding.into(), &file.findings),
             (Cue::Finding | Cue::Attribute, &file.attributes),
             (Concepts::NONE, &file.qualifiers),
+            (Cue::Site.into(), &others.organs),
         ];
         for (kind, group) in groups {
             for (name, list) in group {
                 let concept = Concepts::numbered(named.len() as u32).expect("too many concepts");
                 assert!(named.insert(name.as_str(), concept).is_none(), "{name} is defined twice");
-                lists.push((concept | kind, list));
+                let finding = kind.has(Cue::Finding).then(|| List::Finding(name.clone()));
+                lists.push((concept | kind, finding, list));
             }
         }
+        for (&urgency, group) in &others.abnormalities {
+            let kind = Cue::Finding | Cue::Other | urgency;
+            lists
+                .extend(group.iter().map(|it| (kind, Some(List::Abnormality(it.0.clone())), it.1)));
+        }
+        let synonyms = others.organs.iter().chain(&others.synonyms);
+        lists.extend(synonyms.map(|it| (Concepts::NONE, Some(List::Synonyms(it.0.clone())), it.1)));
 
         let mut phrases = HashMap::<_, Vec<_>>::new();
         let marks = [(Cue::Comma, ","), (Cue::Colon, ":"), (Cue::Open, "("), (Cue::Close, ")")];
-        let listed =
-            lists.into_iter().flat_map(|(set, list)| list.split(',').map(move |it| (set, it)));
-        for (concepts, phrase) in listed.chain(marks.map(|(cue, mark)| (cue.into(), mark))) {
+        let listed = lists
+            .into_iter()
+            .flat_map(|(set, name, list)| list.split(',').map(move |it| (set, name.clone(), it)));
+        let marks = marks.map(|(cue, mark)| (cue | Cue::Frame, None, mark));
+        for (concepts, list, phrase) in listed.chain(marks) {
             let words = Vec::from_iter(phrase.split_whitespace().map(str::to_owned));
             let first = words.first().expect("a phrase has a word");
             assert!(!first.ends_with('*') || first.len() > KEY_BYTES, "{first} is too short");
-            phrases.entry(key(first)).or_default().push(Phrase { words, concepts });
+            phrases.entry(key(first)).or_default().push(Phrase { words, concepts, list });
         }
 
         let set = |names: String| names.split(", ").map(|name| named[name]).collect();
@@ -115,27 +169,54 @@ impl Vocabulary {
             with: rule.with.map(set),
             unless: rule.unless.map(set),
         });
-        Self { phrases, rules: rules.collect() }
+        let all = |group: &BTreeMap<String, _>| group.keys().map(|it| named[it.as_str()]).collect();
+        Self {
+            phrases,
+            endings: others.endings.split(',').map(|it| it.trim().to_owned()).collect(),
+            rules: rules.collect(),
+            sites: all(&file.sites),
+            lungs: set("lung, pleura".into()),
+            organs: all(&others.organs),
+        }
     }
 
-    /// The meaning of each term of a sentence. A term is the longest phrase that starts at a word, or
-    /// else that word, which then means nothing.
-    pub fn terms(&self, sentence: &str) -> Vec<Concepts> {
-        let sentence = sentence.to_lowercase();
-        let words = words(&sentence);
+    /// The meaning of each term of a sentence.
+    pub fn terms(&'static self, sentence: &str) -> Vec<Concepts> {
+        self.read(sentence).into_iter().map(|term| term.concepts).collect()
+    }
+
+    /// The terms of a sentence.
+    pub fn read(&'static self, sentence: &str) -> Vec<Term> {
+        let sentence = sentence.to_ascii_lowercase();
+        let (starts, words): (Vec<_>, Vec<_>) = words(&sentence).into_iter().unzip();
         let mut terms = Vec::with_capacity(words.len());
-        let mut rest = words.as_slice();
-        while let Some(first) = rest.first() {
-            let (mut length, mut concepts) = (1, Concepts::NONE);
-            for phrase in self.phrases.get(&key(first)).into_iter().flatten() {
-                if phrase.words.len() >= length && phrase.starts(rest) {
-                    let same_length =
-                        if phrase.words.len() == length { concepts } else { Concepts::NONE };
-                    (length, concepts) = (phrase.words.len(), same_length | phrase.concepts);
+        let mut at = 0;
+        while let Some(&first) = words.get(at) {
+            let phrases = self.phrases.get(&key(first)).into_iter().flatten();
+            let phrases = phrases.filter(|it| it.starts(&words[at..]));
+            let longest = phrases.max_set_by_key(|it| it.words.len());
+            let last = at + longest.first().map_or(0, |it| it.words.len() - 1);
+            let mut term = Term {
+                concepts: longest.iter().map(|it| it.concepts).collect(),
+                bytes: starts[at]..starts[last] + words[last].len(),
+                ..Term::default()
+            };
+            for list in longest.iter().filter_map(|it| it.list.as_ref()) {
+                match list {
+                    List::Finding(name) => term.findings.push(name),
+                    List::Abnormality(name) => term.abnormalities.push(name.clone()),
+                    List::Synonyms(name) => term.synonyms.push(name),
                 }
             }
-            terms.push(concepts);
-            rest = &rest[length..];
+            let has_ending = |it: &String| first.len() > it.len() + 2 && first.ends_with(it);
+            let is_named =
+                term.concepts.has(Cue::Finding | Cue::Frame | Cue::Advice | Cue::Ignored);
+            if last == at && !is_named && self.endings.iter().any(has_ending) {
+                term.concepts = term.concepts | Cue::Finding | Cue::Other;
+                term.abnormalities.push(first.replace("omas", "oma"));
+            }
+            terms.push(term);
+            at = last + 1;
         }
         terms
     }
@@ -145,16 +226,18 @@ fn key(word: &str) -> [u8; KEY_BYTES] {
     std::array::from_fn(|at| word.as_bytes().get(at).copied().unwrap_or(0))
 }
 
-/// Runs of letters and digits, and the marks that carry meaning. Hyphens only part words.
-fn words(sentence: &str) -> Vec<&str> {
+/// Runs of letters and digits, and the marks that carry meaning, each with where it starts. Hyphens
+/// only part words.
+fn words(sentence: &str) -> Vec<(usize, &str)> {
     let mut words = Vec::new();
+    let mut start = 0;
     for run in sentence.split_inclusive(|it: char| !it.is_alphanumeric()) {
         let word = run.trim_end_matches(|it: char| !it.is_alphanumeric());
         let mark = &run[word.len()..];
-        words.extend(Some(word).filter(|it| !it.is_empty()));
-        words.extend(
-            Some(mark).filter(|&it| matches!(it, "," | ";" | ":" | "(" | ")" | "?" | "/" | "&")),
-        );
+        let is_mark = matches!(mark, "," | ";" | ":" | "(" | ")" | "?" | "/" | "&");
+        words.extend((!word.is_empty()).then_some((start, word)));
+        words.extend(is_mark.then_some((start + word.len(), mark)));
+        start += run.len();
     }
     words
 }

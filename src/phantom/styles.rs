@@ -82,7 +82,8 @@ pub fn styled_reports(count: usize, seed: u64) -> Vec<Row> {
             findings: sentences.join(" "),
             indication: chance.pick(&INDICATIONS).into(),
         };
-        Row { patient: Some(id.clone()), id, case, impression: Some(style.impression(&labels)) }
+        let impression = Some(style.impression(&labels));
+        Row { patient: Some(id.clone()), id, line: index + 2, case, impression }
     };
     (0..count).zip(Style::ALL.into_iter().cycle()).map(report).collect()
 }

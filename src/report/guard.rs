@@ -11,7 +11,7 @@ use itertools::Itertools;
 use regex_lite::Regex;
 
 use crate::label::Label::{self, *};
-use crate::labeller;
+use crate::labeller::{self, Word};
 
 const MAX_BYTES: usize = 200;
 
@@ -101,6 +101,18 @@ fn wording(label: Label) -> Wording {
             ..in_lung("interlobular septal thickening|septal thickening")
         },
     }
+}
+
+/// The words that say no more than the label does.
+pub(crate) fn words_for(label: Label) -> &'static [Word] {
+    static WORDS: LazyLock<[Vec<Word>; 18]> = LazyLock::new(|| {
+        Label::ALL.map(|label| {
+            let Wording { names, statements, organs, .. } = wording(label);
+            let text = [names, statements, organs].join("|").replace('|', ", ");
+            labeller::statements(&text).into_iter().flat_map(|it| it.words).collect()
+        })
+    });
+    &WORDS[label as usize]
 }
 
 /// Whether `sentence` is one plain statement that `label` is present, and claims nothing more than

@@ -9,6 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::guard::words_for;
 pub use self::narrative::{DRAFT_NOTICE, Heading, Narrative, TITLE};
 pub(crate) use self::narrative::{one_line, plain_text};
 pub use self::views::{View, Views};

@@ -1,0 +1,89 @@
+//! The Impression that needs no model: the abnormal statements of the findings.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex_lite::Regex;
+
+use super::items::number;
+use super::passage::Passage;
+use crate::label::Label;
+use crate::labeller::{self, Claim, Kind, Statement, Urgency};
+use crate::report::{MOST_URGENT_FIRST, one_line};
+
+/// Never "normal": that the text names no abnormality does not show that the scan has none.
+const NOTHING_ABNORMAL: &str = "The findings state no abnormality.";
+/// This label and those after it are chronic or incidental.
+const FIRST_CHRONIC: Label = Label::Cardiomegaly;
+
+/// The words that a list does without. What a group matches stays.
+static FILLER: LazyLock<Regex> = LazyLock::new(|| {
+    let seen = "(?:observed|seen|noted|detected|present|identified|demonstrated|visualized)";
+    let scan = "(?:study|examination|exam|sections?|images?|cross-section(?:al)?|field of view)";
+    let patterns = [
+        r"^(?:(?:in addition|additionally|apart from this|also|again|however),? )?(?:there (?:is|are|was|were) (?:also )?)?(?:an? )?".into(),
+        r", there (?:is|are|was|were)(?: an?)?( )".into(),
+        format!(r" (?:is|are|was|were) (?:also )?{seen}(\.?$| (?:in|at|on|within) )"),
+        format!(r",? as far as (?:it )?can be {seen}"),
+        format!(r" (?:(?:included|visible) (?:in|within)|entering|within|in) the {scan}(?: area)?([,.;]|$)"),
+        r" with a diameter( of )| in (?:diameter|size)([,.]| in | on | at )| of the patient\b".into(),
+    ];
+    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the pattern is valid")
+});
+
+/// The abnormal statements of CT or PET findings as `[1] ... [2] ...`, the most urgent first.
+pub fn extract(findings: &str) -> String {
+    let passages = Passage::all(findings);
+    let abnormal =
+        passages.iter().filter(|it| it.is_abnormal() || it.claims().any(|it| it.is_gone));
+    let items =
+        abnormal.sorted_by_key(|it| urgency(it)).map(|it| it.0.iter().map(shortened).join(" "));
+    let mut items = items.unique().collect_vec();
+    if items.is_empty() {
+        items.push(NOTHING_ABNORMAL.to_owned());
+    }
+    number(items)
+}
+
+/// That of its most urgent finding. What the vocabulary does not know may be urgent.
+fn urgency(passage: &Passage) -> Urgency {
+    let is_acute = |label| MOST_URGENT_FIRST.iter().take_while(|&&it| it != FIRST_CHRONIC).contains(&label);
+    let findings = passage.claims().filter(|it| it.is_finding());
+    let urgencies = findings.map(|claim| match claim.kind {
+        Kind::Label(label) if is_acute(label) => Urgency::Notable,
+        Kind::Label(_) => Urgency::Incidental,
+        _ => claim.urgency,
+    });
+    urgencies.min().unwrap_or(if passage.is_abnormal() { Urgency::Notable } else { Urgency::Incidental })
+}
+
+/// A sentence in the fewest of its own words that state the same findings.
+fn shortened(statement: &Statement) -> String {
+    let heading = statement.heading.map(|it| format!("{it}: ")).unwrap_or_default();
+    let item = |text: &str| {
+        let mut letters = text.trim_matches([' ', ',', ';', ':']).chars();
+        let first = letters.next().into_iter().flat_map(char::to_uppercase);
+        let text = String::from_iter(first.chain(letters));
+        format!("{heading}{text}{}", if text.ends_with(['.', '?', '!']) { "" } else { "." })
+    };
+    let whole = one_line(statement.text);
+    let Some(remark) = statement.remark.clone() else { return item(&whole) };
+    let (before, after) = (&statement.text[..remark.start], &statement.text[remark.end..]);
+    // Only at a semicolon or a colon does a clause stand alone. What names a side or an organ stays.
+    let is_free = statement.text[remark.start..].starts_with([';', ':'])
+        && labeller::statements(before).iter().all(|it| it.is_lead_in || !it.claims.is_empty());
+    let start = if is_free { remark.start + 1 } else { 0 };
+    // In "infiltration, no mass" the denial can be of both.
+    let is_apart = after.contains(char::is_alphabetic) && !after.starts_with(", no");
+    let end = if is_apart { remark.end } else { statement.text.len() };
+    let remark = one_line(&statement.text[start..end]);
+    let bare = FILLER.replace_all(&remark, "$1$2$3$4$5");
+    let wanted = findings(&item(&whole));
+    let shorter = [item(&bare), item(&remark)].into_iter().find(|it| findings(it) == wanted);
+    shorter.unwrap_or_else(|| item(&whole))
+}
+
+fn findings(text: &str) -> Vec<(Kind, labeller::Concepts)> {
+    let claims = labeller::statements(text).into_iter().flat_map(|it| it.claims);
+    claims.filter(Claim::is_finding).map(|it| (it.kind, it.place.side())).collect()
+}

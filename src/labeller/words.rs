@@ -1,0 +1,177 @@
+//! The words and numbers of a sentence that carry meaning, in forms that can be compared.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex_lite::Regex;
+use rust_stemmers::{Algorithm, Stemmer};
+
+use super::concepts::Cue::*;
+use super::concepts::{Concepts, Terms};
+use super::stance::Polarity;
+use super::vocabulary::Term;
+
+const COUNTS: [&str; 10] =
+    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+/// A size under this says that a thing is "millimetric".
+const MILLIMETRIC_BELOW_MM: f64 = 10.0;
+/// Each unit's spellings, the unit that it is compared in, and how many of that it is.
+const UNITS: [(&str, &str, f64); 9] = [
+    ("mm|millimet(?:er|re)s?", "mm", 1.0),
+    ("cm|centimet(?:er|re)s?", "mm", 10.0),
+    ("ml|cc", "ml", 1.0),
+    ("l|lit(?:er|re)s?", "ml", 1000.0),
+    ("hu", "hu", 1.0),
+    ("days?", "days", 1.0),
+    ("weeks?", "days", 7.0),
+    ("months?", "months", 1.0),
+    ("years?", "months", 12.0),
+];
+
+/// Numbers that share a unit, as in `12 x 8 mm` or `2.3 and 3 mm`. There is a group for each unit.
+static MEASURES: LazyLock<Regex> = LazyLock::new(|| {
+    let units = UNITS.iter().map(|it| format!("({})", it.0)).join("|");
+    let number = r"\d+(?:[.,]\d+)*";
+    let pattern = format!(
+        r"(?i)\b({number}(?:\s*(?:x|×|\*|-|–|and|to|by)\s*{number})*)(?:[\s-]*(?:(?:{units})\b|(%)))?"
+    );
+    Regex::new(&pattern).expect("the pattern is valid")
+});
+
+/// What a word says.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Sense {
+    /// The stems of a term's words, and the names of the lists of synonyms that it is in.
+    Term {
+        stems: Vec<String>,
+        names: Vec<String>,
+    },
+    Number {
+        value: f64,
+        unit: Option<&'static str>,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Word {
+    pub sense: Sense,
+    /// The index of its term in the sentence.
+    pub at: usize,
+    pub polarity: Polarity,
+    /// For a lobe or a number, the nearest side in its phrase.
+    pub sides: Concepts,
+    /// It is a number, a lobe or a degree, and so belongs to one finding and not to its sentence.
+    pub is_bound: bool,
+    pub is_site: bool,
+    /// It is part of a recommendation.
+    pub is_advice: bool,
+}
+
+impl Word {
+    /// Whether the `given` words say what it does. A number may lose its unit. Neither it nor a lobe
+    /// may change its side.
+    pub fn is_among<'a>(&self, given: impl Iterator<Item = &'a Self>) -> bool {
+        let may_share_side =
+            |it: &&Self| self.sides.has(it.sides) || [self.sides, it.sides].contains(&Concepts::NONE);
+        let mut given = given.filter(may_share_side).map(|it| &it.sense);
+        match &self.sense {
+            Sense::Number { value, unit } => given.any(|it| {
+                matches!(it, Sense::Number { value: same, unit: given }
+                    if same == value && (unit.is_none() || unit == given))
+            }),
+            Sense::Term { stems, names } => {
+                let (mut stems_left, mut names_left) = (stems.iter().collect_vec(), names.iter().collect_vec());
+                given.any(|it| {
+                    if let Sense::Term { stems, names } = it {
+                        stems_left.retain(|it| !stems.contains(it));
+                        names_left.retain(|it| !names.contains(it));
+                    }
+                    stems_left.is_empty() || !names.is_empty() && names_left.is_empty()
+                })
+            }
+        }
+    }
+}
+
+pub(super) fn of(
+    text: &str,
+    terms: &[Term],
+    meanings: &[Concepts],
+    polarities: &[Polarity],
+) -> Vec<Word> {
+    let word = |at: usize, sense| Word {
+        sides: match sense {
+            Sense::Term { .. } if !meanings[at].has(Lobe) => Concepts::NONE,
+            _ => nearest_side(meanings, at),
+        },
+        is_bound: matches!(sense, Sense::Number { .. }) || meanings[at].has(Lobe | Degree),
+        sense,
+        at,
+        polarity: polarities[at],
+        is_site: meanings[at].has(Site) && !meanings[at].has(Finding),
+        is_advice: meanings[at].has(Advice),
+    };
+    let stemmer = Stemmer::create(Algorithm::English);
+    let mut words = Vec::new();
+    let mut is_measure = vec![false; terms.len()];
+    for found in MEASURES.captures_iter(text) {
+        let bytes = found.get(0).expect("a match has a whole").range();
+        let first = terms.partition_point(|it| it.bytes.end <= bytes.start);
+        // The 19 of "COVID-19".
+        if terms[first].bytes.start < bytes.start {
+            continue;
+        }
+        let end = terms.partition_point(|it| it.bytes.end <= bytes.end);
+        is_measure[first..end].fill(true);
+        let named = UNITS.iter().zip(2..).find(|it| found.get(it.1).is_some());
+        let percent = found.get(2 + UNITS.len()).map(|_| ("%", 1.0));
+        let unit = named.map(|(it, _)| (it.1, it.2)).or(percent);
+        for value in values(&found[1]) {
+            // In thousandths, so that 1.2 cm is 12 mm exactly.
+            let value = (value * unit.map_or(1.0, |it| it.1) * 1e3).round() / 1e3;
+            words.push(word(first, Sense::Number { value, unit: unit.map(|it| it.0) }));
+            if unit.is_some_and(|it| it.0 == "mm") && value < MILLIMETRIC_BELOW_MM {
+                let stems = vec![stemmer.stem("millimetric").into_owned()];
+                words.push(word(first, Sense::Term { stems, names: Vec::new() }));
+            }
+        }
+    }
+    for (at, term) in terms.iter().enumerate().filter(|it| !is_measure[it.0]) {
+        let text = text[term.bytes.clone()].to_lowercase();
+        if let Some(count) = COUNTS.iter().position(|it| *it == text) {
+            words.push(word(at, Sense::Number { value: (count + 1) as f64, unit: None }));
+        } else if !is_frame(term.concepts) {
+            let parts = text.split(|it: char| !it.is_alphanumeric()).filter(|&it| !matches!(it, "" | "in" | "of" | "to"));
+            let stems = parts.map(|it| stemmer.stem(it).into_owned()).collect();
+            let names = term.synonyms.iter().map(|&it| it.into()).chain(term.abnormalities.clone());
+            words.push(word(at, Sense::Term { stems, names: names.collect() }));
+        }
+    }
+    words
+}
+
+/// Whether a term is grammar, or says nothing that its sentence's claims and sides do not.
+fn is_frame(term: Concepts) -> bool {
+    let grammar =
+        And | Or | With | But | Which | There | Verb | Preposition | Seen | Show | No | Not;
+    let claimed = Left | Right | Healthy | Hedge | Link | Vague | Absent;
+    !term.has(Finding | Site | Narrow) && term.has(grammar | claimed | Frame)
+}
+
+/// A comma is a decimal one, unless the number is a date or has more of them.
+fn values(numbers: &str) -> Vec<f64> {
+    let numbers = numbers.split(|it: char| !it.is_ascii_digit() && !".,".contains(it));
+    let values = numbers.flat_map(|number| match number.replace(',', ".").parse() {
+        Ok(value) => vec![value],
+        Err(_) => number.split(['.', ',']).filter_map(|it| it.parse().ok()).collect(),
+    });
+    values.collect()
+}
+
+fn nearest_side(terms: &[Concepts], at: usize) -> Concepts {
+    let stops = Comma | And | But | With;
+    let item = at - terms[..at].since(stops).len()..at + terms[at..].until(stops).len();
+    let sided = item.filter(|&it| terms[it].has(Left | Right));
+    let nearest = sided.min_by_key(|it| it.abs_diff(at));
+    nearest.map_or(Concepts::NONE, |it| terms[it].only(Left | Right))
+}
