@@ -1,13 +1,29 @@
 //! The node's folder, which one node at a time may use.
 //!
-//! It holds `spool`, `postgres`, and `lock`, which has the private database's URL while a node runs.
+//! It holds `spool`, `postgres`, `audit-head`, and `lock`, which has the private database's URL
+//! while a node runs.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+
+/// Makes a folder if need be, and closes it to others even if they made it.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    make_durable(folder)?;
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
+}
+
+/// A file that is synced is durable only once each folder above it is.
+fn make_durable(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    for folder in folder.canonicalize()?.ancestors() {
+        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+    }
+    Ok(())
+}
 
 /// A data folder that this process has to itself.
 #[derive(Debug)]
@@ -20,15 +36,8 @@ impl DataDir {
     /// Makes the folder if need be, and locks it.
     pub fn claim(path: &Path) -> anyhow::Result<Self> {
         let open = || {
-            let spool = path.join("spool");
-            DirBuilder::new().recursive(true).mode(0o700).create(&spool)?;
-            // The images are private even if the folder was made by someone else, and is not.
-            fs::set_permissions(&spool, fs::Permissions::from_mode(0o700))?;
-            // A file that is synced is durable only once each folder above it is.
-            for folder in path.canonicalize()?.ancestors() {
-                File::open(folder).and_then(|folder| folder.sync_all()).ok();
-            }
-            File::options().create(true).append(true).open(path.join("lock"))
+            make_durable(path)?;
+            File::options().create(true).append(true).mode(0o600).open(path.join("lock"))
         };
         let lock =
             open().with_context(|| format!("cannot use {} as the data folder", path.display()))?;
@@ -37,17 +46,12 @@ impl DataDir {
             locked => locked?,
         }
         lock.set_len(0)?;
-        Ok(Self { path: path.into(), lock })
+        Ok(Self { path: path.canonicalize()?, lock })
     }
 
-    /// Where the images and reports are.
-    pub fn spool(&self) -> PathBuf {
-        self.path.join("spool")
-    }
-
-    /// Where the private cluster is.
-    pub fn postgres(&self) -> PathBuf {
-        self.path.join("postgres")
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Lets other commands find the private database.

@@ -1,7 +1,9 @@
 //! `ctscribe db`.
 
-use super::settings::Location;
+use super::settings::{Location, user};
 use crate::data_dir::DataDir;
+use crate::db::{AUDITOR, Cluster};
+use crate::node::Database;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,14 +14,44 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print the database's URL, as in: psql "$(ctscribe db url)"
-    Url(Location),
+    Url {
+        #[command(flatten)]
+        location: Location,
+        /// As the private database's role that sees the audit's views alone
+        #[arg(long)]
+        read_only: bool,
+    },
+    /// Let a role of your Postgres read the audit's views, and nothing else
+    Grant {
+        #[command(flatten)]
+        location: Location,
+        /// A role that exists
+        role: String,
+    },
 }
 
-pub fn run(Args { action: Action::Url(location) }: Args) -> anyhow::Result<()> {
+pub fn run(Args { action }: Args) -> anyhow::Result<()> {
+    match action {
+        Action::Url { location, read_only } => print_url(location, read_only),
+        Action::Grant { location, role } => super::block_on(async {
+            let database = Database::reach(&location.into_config()?).await?;
+            database.db.grant_reading(&role, &user()).await?;
+            println!("{role} may read the views in the schema audit.");
+            Ok(())
+        }),
+    }
+}
+
+fn print_url(location: Location, is_read_only: bool) -> anyhow::Result<()> {
     let config = location.into_config()?;
-    let url = match config.database_url {
-        Some(url) => without_password(&url.0)?,
-        None => DataDir::published_url(&config.data_dir)?,
+    let url = match (config.database_url, is_read_only) {
+        (Some(url), false) => without_password(&url.0)?,
+        (Some(_), true) => anyhow::bail!(
+            "--read-only is for the private database. In your own Postgres, make a role and run \
+             `ctscribe db grant ROLE`"
+        ),
+        (None, false) => DataDir::published_url(&config.data_dir)?,
+        (None, true) => Cluster::url_for(&DataDir::published_url(&config.data_dir)?, AUDITOR),
     };
     println!("{url}");
     Ok(())

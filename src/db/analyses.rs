@@ -31,6 +31,8 @@ pub struct Work {
     pub starts: i32,
     /// Whether one SOP Instance UID came with two different images.
     pub conflicted: bool,
+    /// Whether some of its instances were purged, and have not come again.
+    pub is_purged: bool,
     /// Its files.
     pub instances: Vec<Instance>,
 }
@@ -49,6 +51,12 @@ pub struct Summary<'a> {
 }
 
 impl Db {
+    /// Whether an analysis of the series was begun, and never ended.
+    pub async fn is_suspect(&self, series_id: i64) -> Result<bool> {
+        let sql = "select starts > 0 from ctscribe.series where id = $1";
+        Ok(sqlx::query_scalar(sql).bind(series_id).fetch_one(&self.pool).await?)
+    }
+
     /// Counts a start before any of the work is done, so that a crash is counted too.
     pub async fn begin_analysis(&self, series_id: i64) -> Result<Begun> {
         let mut transaction = self.pool.begin().await?;
@@ -68,11 +76,13 @@ impl Db {
             .await?
         {
             Some((revision, starts, conflicted)) => {
-                let sql =
-                    "select spool_key as key, bytes from ctscribe.instances where series_id = $1";
-                let instances =
+                let sql = "select spool_key, bytes from ctscribe.instances where series_id = $1";
+                let rows: Vec<(Option<String>, i64)> =
                     sqlx::query_as(sql).bind(series_id).fetch_all(&mut *transaction).await?;
-                Begun::Work(Work { series_id, revision, starts, conflicted, instances })
+                let is_purged = rows.iter().any(|(key, _)| key.is_none());
+                let kept = |(key, bytes): (Option<_>, _)| Some(Instance { key: key?, bytes });
+                let instances = rows.into_iter().filter_map(kept).collect();
+                Begun::Work(Work { series_id, revision, starts, conflicted, is_purged, instances })
             }
             None => {
                 queue(&mut transaction, Settle { study_id }, Duration::ZERO).await?;

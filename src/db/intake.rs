@@ -31,7 +31,7 @@ pub struct Transfer {
 }
 
 /// An instance in the spool.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Instance {
     /// Where it is.
     pub key: String,
@@ -46,8 +46,8 @@ pub enum Added {
     New,
     /// The series has that SOP Instance UID already.
     Known {
-        /// Where the first copy is.
-        key: String,
+        /// Where the first copy is, unless it was purged.
+        key: Option<String>,
     },
     /// Nothing was added, because the transfer's lease had run out.
     Lapsed,
@@ -117,18 +117,19 @@ impl Db {
                 insert into ctscribe.instances (series_id, sop_instance_uid, spool_key, bytes)
                 select series_id, $2, $3, $4 from open
                 on conflict (series_id, sop_instance_uid) do update set bytes = instances.bytes
-                returning series_id, spool_key, spool_key = $3 as is_new
+                returning series_id, spool_key, spool_key is not distinct from $3 as is_new
             )
             update ctscribe.series set
                 last_received_at = now(),
+                purged_at = null,
                 revision = revision + (is_new or reason is not distinct from 'analysis-failed')::integer
             from added where id = added.series_id
             returning spool_key";
-        let query = sqlx::query_scalar(sql).bind(transfer.id).bind(sop_instance_uid);
+        let query = sqlx::query_scalar::<_, Option<String>>(sql).bind(transfer.id).bind(sop_instance_uid);
         let added =
             query.bind(&instance.key).bind(instance.bytes).bind(LEASE).fetch_optional(&self.pool);
         Ok(match timeout(DEADLINE, added).await?? {
-            Some(key) if key == instance.key => Added::New,
+            Some(Some(key)) if key == instance.key => Added::New,
             Some(key) => Added::Known { key },
             None => Added::Lapsed,
         })
@@ -145,7 +146,7 @@ impl Db {
         timeout(DEADLINE, forget(&self.pool, transfer.series_id, key)).await?
     }
 
-    /// Points an instance whose file is lost at a new copy, unless that is of another study or
+    /// Points an instance whose file is lost or purged at a new copy, unless that is of another study or
     /// patient. Returns whether it did. A report already made stands.
     pub async fn replace_instance(
         &self,

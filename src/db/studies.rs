@@ -63,6 +63,8 @@ pub struct Candidate {
     pub digest: Vec<u8>,
     /// Whether it has been a report before.
     pub was_reported: bool,
+    /// Whether an admin asked for this analysis.
+    pub is_rerun: bool,
 }
 
 /// One of a new report's objects, already in the spool.
@@ -95,17 +97,18 @@ struct Row {
     rank: Option<Vec<i32>>,
     digest: Option<Vec<u8>>,
     was_reported: bool,
+    is_rerun: bool,
 }
 
 impl TryFrom<Row> for SeriesState {
     type Error = serde_json::Error;
 
     fn try_from(row: Row) -> Result<Self, Self::Error> {
-        let Row { id, last_received_at, was_reported, .. } = row;
+        let Row { id, last_received_at, was_reported, is_rerun, .. } = row;
         let verdict = match (row.analysis_id, row.rank.zip(row.digest)) {
             (None, _) => None,
             (Some(id), Some((rank, digest))) => {
-                Some(Ok(Candidate { id, rank, digest, was_reported }))
+                Some(Ok(Candidate { id, rank, digest, was_reported, is_rerun }))
             }
             (Some(_), None) => {
                 let reason = serde_json::from_value(row.reason.into())?;
@@ -185,7 +188,8 @@ impl Settling {
             select
                 series.id, last_received_at, analysis.id as analysis_id,
                 analysis.reason, analysis.detail, rank, sha256(draft) as digest,
-                exists (select from ctscribe.reports where id = analysis.id) as was_reported
+                exists (select from ctscribe.reports where id = analysis.id) as was_reported,
+                rerun_revision is not distinct from series.revision as is_rerun
             from ctscribe.series
             left join ctscribe.analyses as analysis
                 on series_id = series.id and analysis.revision = series.revision

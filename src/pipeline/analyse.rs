@@ -2,16 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use bytes::Bytes;
 use chrono::Local;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::time::sleep;
 use tracing::info;
 use uuid::Uuid;
 
-use super::Pipeline;
+use super::{Pipeline, STOP_GRACE};
 use crate::analysis::{self, Analysis, Reported, Seconds};
-use crate::db::{self, Analyse, Begun, Summary, Work};
+use crate::db::{self, Analyse, Begun, Event, Summary, Work};
 use crate::input::Scan;
+use crate::metrics::METRICS;
 use crate::outcome::{Declined, Reason};
 use crate::series::limits;
 use crate::spool;
@@ -21,48 +24,75 @@ use crate::sr::{self, Kind, Stamp};
 const MAX_STARTS: i32 = 5;
 const READS_AT_ONCE: usize = 8;
 
+/// The node stops, and the analysis is left for the next one.
+#[derive(Debug, thiserror::Error)]
+#[error("the node stopped before the analysis ended")]
+struct Interrupted;
+
 impl Pipeline {
     pub(super) async fn analyse(&self, job: &Analyse) -> anyhow::Result<()> {
+        // A series that may be what killed the process runs alone, so that it is the only suspect.
+        // Its start is counted only then, or those that wait would share its crashes.
+        let is_suspect = self.db.is_suspect(job.series_id).await?;
+        let _turn = match is_suspect {
+            false => (Some(self.turn.read().await), None),
+            true => (None, Some(self.turn.write().await)),
+        };
+        if self.stop.is_cancelled() || self.hung.is_cancelled() {
+            return Ok(self.db.postpone(job.clone()).await?);
+        }
         let Begun::Work(work) = self.db.begin_analysis(job.series_id).await? else { return Ok(()) };
-        let result = self.complete(&work).await;
+        let result = self.complete(&work, is_suspect).await;
+        let Err(error) = &result else { return result };
         // A full disk is no fault of the series, and may be why this cannot be recorded at once.
-        if result.as_ref().is_err_and(|error| error.is::<spool::Error>() || error.is::<db::Error>())
-        {
+        if error.is::<spool::Error>() || error.is::<db::Error>() || error.is::<Interrupted>() {
             while self.db.forgive_start(&work).await.is_err() {
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                sleep(Duration::from_secs(1)).await;
             }
         }
         result
     }
 
-    async fn complete(&self, work: &Work) -> anyhow::Result<()> {
-        let Analysis { outcome, seconds } = self.examine(work).await?;
+    async fn complete(&self, work: &Work, is_suspect: bool) -> anyhow::Result<()> {
+        let overdue = async {
+            self.stop.cancelled().await;
+            sleep(STOP_GRACE).await;
+        };
+        let Analysis { outcome, seconds } = tokio::select! {
+            analysis = self.examine(work) => analysis?,
+            () = sleep(self.analysis_timeout) => self.give_up(work, is_suspect).await?,
+            () = overdue => return Err(Interrupted.into()),
+        };
         let result = match &outcome {
             Ok(reported) => Ok(summary(reported)?),
             Err(declined) => Err(declined),
         };
         self.db.finish_analysis(work, result, &seconds).await?;
+        count(&seconds);
         let (series, instances) = (work.series_id, work.instances.len());
         info!(series, "analysed {instances} instances in {:.1} s", seconds.total);
         Ok(())
     }
 
+    /// Nothing can stop a thread that hangs, so the process must end. A series that hung while it
+    /// ran alone, on a second try, is set aside.
+    async fn give_up(&self, work: &Work, is_suspect: bool) -> anyhow::Result<Analysis> {
+        self.hung.cancel();
+        let detail = format!("its analysis took over {} s", self.analysis_timeout.as_secs());
+        self.db.note(Event::new("analysis-hung", &detail).series(work.series_id)).await?;
+        ensure!(is_suspect, detail);
+        Ok(declined(Reason::AnalysisFailed.because(detail)))
+    }
+
     async fn examine(&self, work: &Work) -> anyhow::Result<Analysis> {
-        let declined =
-            |declined| Ok(Analysis { outcome: Err(declined), seconds: Seconds::default() });
         if let Err(objection) = check(work) {
-            return declined(objection);
+            return Ok(declined(objection));
         }
-        // A series that may be what killed the process runs alone, so that it is the only suspect.
-        let _turn = match work.starts {
-            1 => (Some(self.turn.read().await), None),
-            _ => (None, Some(self.turn.write().await)),
-        };
         let start = Instant::now();
         let files = match self.fetch(work).await {
             Err(spool::Error::Missing) => {
                 let detail = "an instance is missing from the spool; send the series again";
-                return declined(Reason::UnreadableInstance.because(detail));
+                return Ok(declined(Reason::UnreadableInstance.because(detail)));
             }
             files => files?,
         };
@@ -82,6 +112,26 @@ impl Pipeline {
     }
 }
 
+/// A stage that did not run is left out.
+fn count(seconds: &Seconds) {
+    let stages = [
+        ("read", seconds.read),
+        ("measure", seconds.measure),
+        ("resample", seconds.resample),
+        ("classify", seconds.classify),
+        ("describe", seconds.describe),
+        ("impress", seconds.impress),
+        ("total", seconds.total),
+    ];
+    for (stage, seconds) in stages.into_iter().filter(|it| it.1 > 0.0) {
+        METRICS.stage(stage, seconds);
+    }
+}
+
+fn declined(declined: Declined) -> Analysis {
+    Analysis { outcome: Err(declined), seconds: Seconds::default() }
+}
+
 /// What rules a series out before any of it is read.
 fn check(work: &Work) -> Result<(), Declined> {
     if work.starts > MAX_STARTS {
@@ -92,6 +142,10 @@ fn check(work: &Work) -> Result<(), Declined> {
     if work.conflicted {
         let detail = "one SOP Instance UID came with two different images or patients";
         return Err(Reason::InconsistentSeries.because(detail));
+    }
+    if work.is_purged {
+        let detail = "images came after the others were purged; send the whole series again";
+        return Err(Reason::UnreadableInstance.because(detail));
     }
     if work.instances.is_empty() {
         return Err(Reason::MissingSlices.because("no instance of it was stored"));

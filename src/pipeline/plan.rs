@@ -69,7 +69,9 @@ pub fn plan(study: &StudyState, waits: Waits) -> Plan {
     let best = candidates.iter().min_by_key(|(id, candidate)| (&candidate.rank, *id));
     let Some(&(best_id, best)) = best.filter(|_| !current_is_waiting) else { return plan };
 
-    let says_the_same = study.current.as_ref().is_some_and(|it| it.digest == best.digest);
+    let is_asked_for = best.is_rerun && !best.was_reported;
+    let says_the_same =
+        !is_asked_for && study.current.as_ref().is_some_and(|it| it.digest == best.digest);
     if !says_the_same && best.was_reported {
         plan.step = Some(Step::Reanalyse(best_id));
         return plan;
@@ -102,7 +104,7 @@ mod tests {
 
     fn candidate(number: u8, rank: i32) -> Candidate {
         let id = Uuid::from_u128(number.into());
-        Candidate { id, rank: vec![rank], digest: vec![number], was_reported: false }
+        Candidate { id, rank: vec![rank], digest: vec![number], was_reported: false, is_rerun: false }
     }
 
     fn declined(reason: Reason) -> Verdict {

@@ -11,7 +11,7 @@ use tracing::{debug, warn};
 
 use super::{Incoming, Peer, Sink};
 use crate::causes::Causes;
-use crate::db::{self, Added, Arrival, Db, Instance, Transfer};
+use crate::db::{self, Added, Arrival, Db, Event, Instance, Transfer};
 use crate::dimse::{self, Status};
 use crate::outcome::Declined;
 use crate::series::limits::MIN_SLICES;
@@ -22,7 +22,7 @@ use crate::sr;
 /// How long a second copy waits for the file of a first that came just before it.
 const FIRST_COPY_WAIT: Duration = Duration::from_secs(5);
 /// How much of an instance is held in memory to find its UIDs. The rest streams through.
-const HEAD_BYTES: usize = 4 << 20;
+pub(super) const HEAD_BYTES: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -46,6 +46,8 @@ pub struct Intake {
     peer: Peer,
     quiet: Duration,
     open: Option<Open>,
+    /// The status and the series of the last instance that was refused.
+    last_refusal: Option<(Status, Option<i64>)>,
 }
 
 /// The series that the peer is sending. Its study is held for as long as the lease is renewed.
@@ -59,23 +61,11 @@ struct Open {
 
 impl Sink for Intake {
     async fn store(&mut self, incoming: &mut Incoming<'_>) -> Result<Status, dimse::Error> {
-        let (status, error) = match self.file(incoming).await {
-            Ok(()) => return Ok(Status::SUCCESS),
-            Err(Error::Network(error)) => return Err(error),
-            Err(error @ (Error::Spool(_) | Error::Database(_))) => {
-                (Status::OUT_OF_RESOURCES, error)
-            }
-            Err(error @ Error::Unidentified(_)) => (Status::CANNOT_UNDERSTAND, error),
-            Err(error @ Error::Conflict) => (Status::DUPLICATE_SOP_INSTANCE, error),
-        };
-        let detail = format!("status {status} to {}: {}", self.peer, Causes(&error));
-        warn!("refused an instance with {detail}");
-        if !matches!(error, Error::Database(_)) {
-            let known = self.open.as_ref().filter(|_| !matches!(error, Error::Unidentified(_)));
-            // The log has it, even if the database cannot take it.
-            self.db.note_refusal(known.map(|open| open.transfer), &detail).await.ok();
+        match self.file(incoming).await {
+            Ok(()) => Ok(Status::SUCCESS),
+            Err(Error::Network(error)) => Err(error),
+            Err(error) => Ok(self.refuse(error).await),
         }
-        Ok(status)
     }
 
     async fn rest(&mut self) {
@@ -91,7 +81,29 @@ impl Sink for Intake {
 impl Intake {
     /// `quiet` is how long a study must be quiet before it is reported.
     pub fn new(db: Db, spool: Spool, peer: Peer, quiet: Duration) -> Self {
-        Self { db, spool, peer, quiet, open: None }
+        Self { db, spool, peer, quiet, open: None, last_refusal: None }
+    }
+
+    async fn refuse(&mut self, error: Error) -> Status {
+        let status = match error {
+            Error::Unidentified(_) => Status::CANNOT_UNDERSTAND,
+            Error::Conflict => Status::DUPLICATE_SOP_INSTANCE,
+            _ => Status::OUT_OF_RESOURCES,
+        };
+        let known = self.open.as_ref().filter(|_| !matches!(error, Error::Unidentified(_)));
+        let series_id = known.map(|open| open.transfer.series_id);
+        // A sender that goes on despite a full disk must not fill the rest of it with events.
+        let is_repeat = self.last_refusal.replace((status, series_id)) == Some((status, series_id));
+        if is_repeat && status == Status::OUT_OF_RESOURCES {
+            return status;
+        }
+        let detail = format!("status {status} to {}: {}", self.peer, Causes(&error));
+        warn!("refused an instance with {detail}");
+        if !matches!(error, Error::Database(_)) {
+            // The log has it, even if the database cannot take it.
+            self.db.note(Event::new("instance-refused", detail).series(series_id)).await.ok();
+        }
+        status
     }
 
     async fn file(&mut self, incoming: &mut Incoming<'_>) -> Result<(), Error> {
@@ -101,13 +113,21 @@ impl Intake {
             debug!("ignored a report of our own from {}", self.peer);
             return Ok(());
         }
-        self.transfer(&identity).await?;
+        if let Err(error) = self.spool.check_room() {
+            // The refusal is not to be recorded against the series before.
+            if self.open.as_ref().is_some_and(|it| it.series_uid != identity.series_uid) {
+                self.rest().await;
+            }
+            return Err(error.into());
+        }
+        let transfer = self.transfer(&identity).await?;
         self.open.iter_mut().for_each(|open| open.instances += 1);
 
         // Every copy gets a key of its own, so that nothing in the spool is ever replaced.
         let Identity { series_uid, sop_instance_uid, .. } = &identity;
-        let key = format!("images/{series_uid}/{sop_instance_uid}-{:016x}.dcm", fastrand::u64(..));
-        let mut writer = self.spool.writer(&key)?;
+        let folder = spool::images_of(series_uid);
+        let key = format!("{folder}/{sop_instance_uid}-{:016x}.dcm", fastrand::u64(..));
+        let mut writer = self.spool.writer(&key);
         let (mut piece, mut bytes) = (Some(head), 0);
         while let Some(next) = piece {
             bytes += next.len() as i64;
@@ -115,40 +135,58 @@ impl Intake {
             piece = incoming.next().await?;
         }
         let (instance, start) = (Instance { key, bytes }, Instant::now());
-        let transfer = self.transfer(&identity).await?;
         let adding = self.db.add_instance(transfer, sop_instance_uid, &instance);
         let (written, added) = tokio::join!(writer.finish(), adding);
         if written.is_err() && self.db.forget_instance(transfer, &instance.key).await.is_err() {
             self.open = None;
         }
         written?;
-        // After a write so slow that the transfer may have lapsed, the row may be gone again.
-        if added? == Added::New && start.elapsed() < db::LEASE / 2 {
-            return Ok(());
-        }
-        self.add_written(&identity, instance).await
+        let added = match added? {
+            // After a write so slow that the transfer may have lapsed, the row may be gone again.
+            _ if start.elapsed() > db::LEASE / 2 => self.add_again(&identity, &instance).await?,
+            added => (transfer, added),
+        };
+        self.conclude(&identity, instance, added).await
     }
 
-    /// Adds the row of an instance whose file is in the spool, unless it has one by now.
-    async fn add_written(&mut self, identity: &Identity, instance: Instance) -> Result<(), Error> {
+    /// Sees to it that an instance whose file was written has its row, or is a second copy.
+    async fn conclude(
+        &mut self,
+        identity: &Identity,
+        instance: Instance,
+        mut added: (Transfer, Added),
+    ) -> Result<(), Error> {
         let start = Instant::now();
         loop {
-            let transfer = self.transfer(identity).await?;
-            match self.db.add_instance(transfer, &identity.sop_instance_uid, &instance).await? {
-                Added::New => return Ok(()),
-                Added::Lapsed => self.open = None,
-                Added::Known { key }
+            match added {
+                (_, Added::New) => return Ok(()),
+                (_, Added::Lapsed) => self.open = None,
+                (_, Added::Known { key: Some(key) })
                     if start.elapsed() < FIRST_COPY_WAIT
                         && self.db.is_arriving(&key).await?
                         && !self.spool.has(&key).await? =>
                 {
                     tokio::time::sleep(Duration::from_millis(10)).await
                 }
-                Added::Known { key } => {
-                    return self.merge(transfer, identity, &key, instance).await;
+                (transfer, Added::Known { key }) => {
+                    return self.merge(transfer, identity, key.as_deref(), instance).await;
                 }
             }
+            added = self.add_again(identity, &instance).await?;
         }
+    }
+
+    async fn add_again(
+        &mut self,
+        identity: &Identity,
+        instance: &Instance,
+    ) -> Result<(Transfer, Added), Error> {
+        let transfer = self.transfer(identity).await?;
+        // While no transfer held the study, a purge may have taken the file.
+        if !self.spool.has(&instance.key).await? {
+            return Err(spool::Error::Missing.into());
+        }
+        Ok((transfer, self.db.add_instance(transfer, &identity.sop_instance_uid, instance).await?))
     }
 
     /// The open transfer of an instance's series. Moving on to another series ends the last one,
@@ -177,15 +215,19 @@ impl Intake {
         Ok(transfer)
     }
 
-    /// Deals with a second copy of an instance. The first stays, unless its file is lost.
+    /// Deals with a second copy of an instance. The first stays, unless its file is lost or purged.
     async fn merge(
         &self,
         transfer: Transfer,
         identity: &Identity,
-        first_key: &str,
+        first_key: Option<&str>,
         second: Instance,
     ) -> Result<(), Error> {
-        let is_same = match self.spool.get(first_key).await {
+        let first = match first_key {
+            Some(key) => self.spool.get(key).await,
+            None => Err(spool::Error::Missing),
+        };
+        let is_same = match first {
             Err(spool::Error::Missing) => {
                 if self.db.replace_instance(transfer, identity, &second).await? {
                     return Ok(());

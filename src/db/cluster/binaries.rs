@@ -1,6 +1,7 @@
 //! Finds Postgres's server programs, or fetches them.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::Context;
@@ -15,10 +16,15 @@ const OLDEST: u32 = 14;
 const FETCHED: u32 = 17;
 
 /// The folder of `postgres` and `initdb`: of the major version that a cluster has, or the newest.
-pub async fn find(home: &Home, major: Option<u32>) -> anyhow::Result<PathBuf> {
+pub fn installed(major: Option<u32>, command: impl Fn(&Path) -> Command) -> Option<PathBuf> {
     let suits = |found: u32| major.map_or(found >= OLDEST, |major| found == major);
-    let versions = folders().filter_map(|folder| Some((version(home, &folder)?, folder)));
-    if let Some((_, folder)) = versions.filter(|(found, _)| suits(*found)).max() {
+    let ask = |folder: PathBuf| Some((version(command(&folder.join("postgres")))?, folder));
+    folders().filter_map(ask).filter(|(found, _)| suits(*found)).max().map(|(_, folder)| folder)
+}
+
+/// The same, fetched if none is installed that the server's account may run.
+pub async fn find(home: &Home, major: Option<u32>) -> anyhow::Result<PathBuf> {
+    if let Some(folder) = installed(major, |program| home.command(program)) {
         return Ok(folder);
     }
     let major = major.unwrap_or(FETCHED);
@@ -48,9 +54,8 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     path.into_iter().chain(packaged).filter(|it| it.is_absolute() && it.join("initdb").is_file())
 }
 
-/// Asking also shows that the server's account may run the program.
-fn version(home: &Home, folder: &Path) -> Option<u32> {
-    let output = home.command(&folder.join("postgres")).arg("--version").output().ok()?;
+fn version(mut postgres: Command) -> Option<u32> {
+    let output = postgres.arg("--version").output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     text.split(|letter: char| !letter.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }

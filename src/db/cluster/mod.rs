@@ -6,6 +6,7 @@ mod binaries;
 mod home;
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -45,8 +46,7 @@ impl Cluster {
     /// Starts the cluster in `folder`, which is made on first use. The caller must be its only user.
     pub async fn start(folder: &Path) -> anyhow::Result<Self> {
         let home = Home::open(folder)?;
-        let version = fs::read_to_string(folder.join("data/PG_VERSION")).ok();
-        let major = version.map(|text| text.trim().parse()).transpose()?;
+        let major = major_version(folder)?;
         let binaries = binaries::find(&home, major).await?;
         let log = folder.join("server.log");
         let socket = home.socket_folder();
@@ -87,6 +87,21 @@ impl Cluster {
         &self.url
     }
 
+    /// A cluster's URL, for another of its roles.
+    pub fn url_for(url: &str, role: &str) -> String {
+        url.replace(&format!("&user={USER}"), &format!("&user={role}"))
+    }
+
+    /// Whether a folder holds a cluster.
+    pub fn exists(folder: &Path) -> anyhow::Result<bool> {
+        Ok(major_version(folder)?.is_some())
+    }
+
+    /// The installed server programs that would run a folder's cluster. With none, they are fetched.
+    pub fn installed(folder: &Path) -> anyhow::Result<Option<PathBuf>> {
+        Ok(binaries::installed(major_version(folder)?, |program| Command::new(program)))
+    }
+
     async fn wait_until_ready(&self) -> anyhow::Result<()> {
         let (options, start) = (self.url.parse::<PgConnectOptions>()?, Instant::now());
         loop {
@@ -106,6 +121,16 @@ impl Drop for Cluster {
         if let Some((stop, thread)) = self.supervisor.take() {
             drop(stop);
             thread.join().ok();
+        }
+    }
+}
+
+fn major_version(folder: &Path) -> anyhow::Result<Option<u32>> {
+    match fs::read_to_string(folder.join("data/PG_VERSION")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        text => {
+            let advice = || format!("cannot read {}; run this as the node's user", folder.display());
+            Ok(Some(text.with_context(advice)?.trim().parse()?))
         }
     }
 }
