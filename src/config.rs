@@ -7,28 +7,39 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgConnectOptions;
 
 use crate::dimse::AeTitle;
 use crate::model::{Device, Precision};
 use crate::pipeline::Destination;
 use crate::receive::Sender;
+use crate::secret::Secret;
+use crate::spool::{S3, Spool, Watermark};
 
 /// Everything that can be set.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct Config {
+    pub role: Role,
     pub ae_title: AeTitle,
     pub listen: SocketAddr,
     pub data_dir: PathBuf,
     pub database_url: Option<Secret>,
+    pub database_password_file: Option<PathBuf>,
+    pub spool_dir: Option<PathBuf>,
+    pub s3: Option<S3>,
+    pub min_free_megabytes: u32,
+    pub keep_reported_days: Option<u16>,
+    pub keep_declined_days: Option<u16>,
     pub model: Option<PathBuf>,
     pub device: Device,
     pub precision: Precision,
     pub quiet_seconds: u32,
     pub patience_seconds: u32,
     pub timeout_seconds: NonZeroU32,
+    pub analysis_timeout_seconds: NonZeroU32,
     pub max_associations: NonZeroU16,
     pub senders: Vec<Sender>,
     pub destinations: BTreeMap<String, Destination>,
@@ -37,16 +48,24 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            role: Role::default(),
             ae_title: "CTSCRIBE".parse().expect("a valid title"),
             listen: (Ipv4Addr::LOCALHOST, 11112).into(),
             data_dir: "ctscribe-data".into(),
             database_url: None,
+            database_password_file: None,
+            spool_dir: None,
+            s3: None,
+            min_free_megabytes: 1000,
+            keep_reported_days: None,
+            keep_declined_days: None,
             model: None,
             device: Device::default(),
             precision: Precision::default(),
             quiet_seconds: 10,
             patience_seconds: 600,
             timeout_seconds: NonZeroU32::new(60).expect("not zero"),
+            analysis_timeout_seconds: NonZeroU32::new(900).expect("not zero"),
             max_associations: NonZeroU16::new(64).expect("not zero"),
             senders: Vec::new(),
             destinations: BTreeMap::new(),
@@ -67,7 +86,44 @@ impl Config {
         let folder = path.parent().unwrap_or(path);
         config.data_dir = folder.join(&config.data_dir);
         config.model = config.model.map(|model| folder.join(model));
+        let s3 = config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
+        let paths = [&mut config.database_password_file, &mut config.spool_dir];
+        paths.into_iter().chain(s3).flatten().for_each(|path| *path = folder.join(&*path));
         Ok(config)
+    }
+
+    /// How to connect to the site's Postgres, unless the database is the private one.
+    pub fn database(&self) -> anyhow::Result<Option<PgConnectOptions>> {
+        let Some(Secret(url)) = &self.database_url else { return Ok(None) };
+        let options: PgConnectOptions = url.parse().context("database_url is no Postgres URL")?;
+        Ok(Some(match &self.database_password_file {
+            Some(file) => options.password(&Secret::read(file)?.0),
+            None => options,
+        }))
+    }
+
+    /// Where the private cluster is, if it is used.
+    pub fn postgres_folder(&self) -> PathBuf {
+        self.data_dir.join("postgres")
+    }
+
+    /// Where the images and reports are, unless they are in a bucket.
+    pub fn spool_folder(&self) -> Option<PathBuf> {
+        let folder = self.spool_dir.clone().unwrap_or_else(|| self.data_dir.join("spool"));
+        self.s3.is_none().then_some(folder)
+    }
+
+    /// The spool, with the watermark on its disk and on the private database's.
+    pub fn open_spool(&self) -> anyhow::Result<Spool> {
+        let private = self.database_url.is_none().then(|| self.postgres_folder());
+        let watermark = Watermark {
+            folders: self.spool_folder().into_iter().chain(private).collect(),
+            min_free_bytes: u64::from(self.min_free_megabytes) * 1_000_000,
+        };
+        match &self.s3 {
+            Some(s3) => Spool::in_bucket(s3, watermark),
+            None => Spool::in_folder(&self.spool_folder().expect("there is no bucket"), watermark),
+        }
     }
 
     /// Refuses settings that would be unsafe, or would do nothing.
@@ -78,6 +134,16 @@ impl Config {
              first, as in:\n\n  [[senders]]\n  ae_title = \"CT1\"\n  address = \"10.1.2.3\"",
             self.listen
         );
+        ensure!(
+            self.role == Role::All || self.database_url.is_some(),
+            "a {} shares its database with other processes, so it needs a database_url",
+            self.role
+        );
+        ensure!(
+            self.database_password_file.is_none() || self.database_url.is_some(),
+            "database_password_file needs a database_url"
+        );
+        ensure!(self.s3.is_none() || self.spool_dir.is_none(), "set spool_dir or [s3], not both");
         for (name, destination) in &self.destinations {
             // It is part of a job's key and of a queue's name.
             let is_plain = (1..=64).contains(&name.len()) && !name.contains(char::is_control);
@@ -88,19 +154,33 @@ impl Config {
     }
 }
 
-/// Text that must stay out of logs.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-#[serde(transparent)]
-pub struct Secret(pub String);
+/// What a process does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// Everything
+    #[default]
+    All,
+    /// Takes images, and loads no model
+    Receiver,
+    /// Analyses, reports, delivers and purges, and takes no images
+    Worker,
+}
 
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
+impl Role {
+    /// Whether it takes images.
+    pub fn receives(self) -> bool {
+        self != Self::Worker
+    }
+
+    /// Whether it runs jobs.
+    pub fn works(self) -> bool {
+        self != Self::Receiver
     }
 }
 
-impl fmt::Debug for Secret {
+impl fmt::Display for Role {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("<secret>")
+        self.serialize(formatter)
     }
 }

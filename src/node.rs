@@ -1,32 +1,45 @@
-//! The running node: a receiver and the pipeline, over one database and one spool.
+//! The running node: a receiver, the pipeline or both, over one database and one spool.
+
+mod anchor;
+mod database;
+mod presence;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
+pub use self::anchor::Anchor;
+pub use self::database::Database;
+use self::presence::Presence;
 use crate::analysis;
 use crate::config::Config;
 use crate::data_dir::DataDir;
-use crate::db::{Cluster, Db};
-use crate::model;
+use crate::db::{Db, Event, Purge, Retention};
+use crate::model::{self, Model};
 use crate::pipeline::{Pipeline, Waits};
 use crate::receive::{Intake, Receiver};
 use crate::spool::Spool;
 
-/// A node that accepts associations. Dropping it is as good as a crash; [`Self::stop`] is orderly.
+/// How long each of the last words to a database that may be down can take.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// A running node. Dropping it is as good as a crash; [`Self::stop`] is orderly.
 #[derive(Debug)]
 pub struct Node {
-    address: SocketAddr,
-    db: Db,
+    address: Option<SocketAddr>,
     stop: DropGuard,
-    tasks: [JoinHandle<()>; 2],
-    cluster: Option<Cluster>,
-    data_dir: DataDir,
+    hung: CancellationToken,
+    tasks: JoinSet<()>,
+    /// These keep the record of the tasks, and so stop after them.
+    recorders: (DropGuard, JoinSet<()>),
+    name: String,
+    database: Database,
 }
 
 impl Node {
@@ -34,94 +47,142 @@ impl Node {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         config.check()?;
         let data_dir = DataDir::claim(&config.data_dir)?;
-        let spool = Spool::in_folder(&data_dir.spool())?;
-        let options = model::Options {
-            device: config.device,
-            precision: config.precision,
-            ..Default::default()
-        };
-        let bundle = config.model.clone();
-        let model = spawn_blocking(move || analysis::load_model(bundle.as_deref(), options));
-        let (model, (cluster, db)) = tokio::try_join!(
-            async { anyhow::Ok(model.await??) },
-            open_database(&config, &data_dir)
-        )?;
+        let (folder, spool) = (data_dir.path().to_owned(), config.open_spool()?);
+        let (model, database) =
+            tokio::try_join!(load_model(&config), Database::open(&config, data_dir))?;
+        let db = &database.db;
+        let anchor = Anchor::new(db.clone(), &folder)?;
+        let model_name = model.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
+        let presence = Presence::join(&config, &folder, model_name, db.clone(), spool.clone()).await?;
 
-        let Config { ae_title, senders, destinations, .. } = config;
-        let model_name = model.as_ref().map_or("no model".into(), |model| {
-            format!("the model {} {}", model.id().name, model.id().version)
-        });
-        db.note_start(&format!("ctscribe {} with {model_name}", env!("CARGO_PKG_VERSION"))).await?;
-        db.resume().await?;
-        if model.is_none() {
-            warn!("no model is set, so reports have the lung measurements alone");
-        }
-        if destinations.is_empty() {
-            warn!(
-                "no destination is set, so reports stay in {}",
-                data_dir.spool().join("reports").display()
-            );
-        }
-        if let Some(cluster) = &cluster {
-            data_dir.publish_url(cluster.url())?;
+        let (stop, hung) = (CancellationToken::new(), CancellationToken::new());
+        let mut tasks = JoinSet::new();
+        if config.role.works() {
+            let pipeline = pipeline(&config, db, &spool, model, &stop, &hung);
+            db.resume().await?;
+            if pipeline.retention.is_set() {
+                db.queue(Purge {}, Duration::ZERO).await?;
+            }
+            tasks.spawn(pipeline.run());
         }
         // Last, so that an open port means that the node is ready.
-        let listener = TcpListener::bind(config.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let address = listener.local_addr()?;
-        info!("{ae_title} is listening on {address}");
+        let mut address = None;
+        if config.role.receives() {
+            address = Some(listen(&config, db, spool, &mut tasks, &stop).await?);
+        } else {
+            info!("the worker is ready");
+        }
 
-        let seconds = |seconds: u32| Duration::from_secs(seconds.into());
-        let waits = Waits {
-            quiet: seconds(config.quiet_seconds),
-            patience: seconds(config.patience_seconds),
-        };
-        let timeout = seconds(config.timeout_seconds.get());
-        let max_associations = config.max_associations.get().into();
-        let receiver = Receiver { ae_title: ae_title.clone(), senders, max_associations, timeout };
-        let intake = {
-            let (db, spool) = (db.clone(), spool.clone());
-            move |peer| Intake::new(db.clone(), spool.clone(), peer, waits.quiet)
-        };
-        let turn = Default::default();
-        let pipeline =
-            Pipeline { db: db.clone(), spool, model, ae_title, destinations, waits, timeout, turn };
-        let stop = CancellationToken::new();
-        let tasks = [
-            tokio::spawn(receiver.run(listener, intake, stop.clone())),
-            tokio::spawn(pipeline.run(stop.clone())),
-        ];
-        Ok(Self { address, db, stop: stop.drop_guard(), tasks, cluster, data_dir })
+        let (name, last, mut recorders) = (presence.name(), CancellationToken::new(), JoinSet::new());
+        recorders.spawn(anchor.run(last.clone()));
+        recorders.spawn(presence.run(last.clone()));
+        let recorders = (last.drop_guard(), recorders);
+        Ok(Self { address, stop: stop.drop_guard(), hung, tasks, recorders, name, database })
     }
 
-    /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
+    /// Where it listens, unless it is a worker.
+    pub fn address(&self) -> Option<SocketAddr> {
         self.address
     }
 
     /// Its database.
     pub fn db(&self) -> &Db {
-        &self.db
+        &self.database.db
+    }
+
+    /// Ends when the node cannot go on, so that it is stopped and a new process takes over.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        let hung = "an analysis hung, which only a new process can mend. Start the node again";
+        tokio::select! {
+            () = self.hung.cancelled() => anyhow!(hung),
+            Some(_) = self.tasks.join_next() => anyhow!("a part of the node ended"),
+            Some(_) = self.recorders.1.join_next() => anyhow!("a part of the node ended"),
+        }
     }
 
     /// Lets instances and jobs that are under way finish, then stops the private database.
     pub async fn stop(self) -> anyhow::Result<()> {
-        let Self { db, stop, tasks, cluster, data_dir, .. } = self;
+        let Self { stop, mut tasks, recorders: (last, recorders), name, database, .. } = self;
         drop(stop);
-        futures::future::try_join_all(tasks).await?;
-        tokio::time::timeout(Duration::from_secs(2), db.pool().close()).await.ok();
-        Ok(spawn_blocking(move || drop((cluster, data_dir))).await?)
+        while tasks.join_next().await.transpose()?.is_some() {}
+        timeout(FAREWELL, database.db.note(Event::new("node-stopped", name))).await.ok();
+        drop(last);
+        timeout(FAREWELL, recorders.join_all()).await.ok();
+        timeout(FAREWELL, database.db.pool().close()).await.ok();
+        Ok(spawn_blocking(move || drop(database)).await?)
     }
 }
 
-async fn open_database(
-    config: &Config,
-    data_dir: &DataDir,
-) -> anyhow::Result<(Option<Cluster>, Db)> {
-    if let Some(url) = &config.database_url {
-        return Ok((None, Db::open(&url.0).await?));
+fn seconds(seconds: impl Into<u32>) -> Duration {
+    Duration::from_secs(seconds.into().into())
+}
+
+async fn load_model(config: &Config) -> anyhow::Result<Option<Model>> {
+    if !config.role.works() {
+        return Ok(None);
     }
-    let cluster = Cluster::start(&data_dir.postgres()).await?;
-    let db = Db::open(cluster.url()).await?;
-    Ok((Some(cluster), db))
+    let options =
+        model::Options { device: config.device, precision: config.precision, ..Default::default() };
+    let bundle = config.model.clone();
+    Ok(spawn_blocking(move || analysis::load_model(bundle.as_deref(), options)).await??)
+}
+
+fn pipeline(
+    config: &Config,
+    db: &Db,
+    spool: &Spool,
+    model: Option<Model>,
+    stop: &CancellationToken,
+    hung: &CancellationToken,
+) -> Pipeline {
+    if model.is_none() {
+        warn!("no model is set, so reports have the lung measurements alone");
+    }
+    if config.destinations.is_empty() {
+        let folder = config.spool_folder().map(|it| it.join("reports").display().to_string());
+        warn!("no destination is set, so reports stay in {}", folder.unwrap_or("the bucket".into()));
+    }
+    Pipeline {
+        db: db.clone(),
+        spool: spool.clone(),
+        model,
+        ae_title: config.ae_title.clone(),
+        destinations: config.destinations.clone(),
+        waits: Waits {
+            quiet: seconds(config.quiet_seconds),
+            patience: seconds(config.patience_seconds),
+        },
+        timeout: seconds(config.timeout_seconds),
+        turn: Default::default(),
+        retention: Retention {
+            reported_days: config.keep_reported_days,
+            declined_days: config.keep_declined_days,
+        },
+        analysis_timeout: seconds(config.analysis_timeout_seconds),
+        stop: stop.clone(),
+        hung: hung.clone(),
+    }
+}
+
+async fn listen(
+    config: &Config,
+    db: &Db,
+    spool: Spool,
+    tasks: &mut JoinSet<()>,
+    stop: &CancellationToken,
+) -> anyhow::Result<SocketAddr> {
+    let listener = TcpListener::bind(config.listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
+    let address = listener.local_addr()?;
+    info!("{} is listening on {address}", config.ae_title);
+    let receiver = Receiver {
+        ae_title: config.ae_title.clone(),
+        senders: config.senders.clone(),
+        max_associations: config.max_associations.get().into(),
+        timeout: seconds(config.timeout_seconds),
+    };
+    let (db, quiet) = (db.clone(), seconds(config.quiet_seconds));
+    let intake = move |peer| Intake::new(db.clone(), spool.clone(), peer, quiet);
+    tasks.spawn(receiver.run(listener, intake, stop.clone()));
+    Ok(address)
 }

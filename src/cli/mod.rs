@@ -1,5 +1,6 @@
 //! Arguments and wiring. One file per command.
 
+mod audit;
 mod convert;
 mod db;
 mod demo;
@@ -8,8 +9,10 @@ mod label;
 mod model;
 mod phantom;
 mod report;
+mod rerun;
 mod serve;
 mod settings;
+mod status;
 mod train;
 
 use std::io::{self, IsTerminal};
@@ -42,6 +45,12 @@ enum Command {
     Train(train::Args),
     /// Write a generated chest scan as DICOM
     Phantom(phantom::Args),
+    /// Show the queue, the processes and the destinations; fails if any needs attention
+    Status(status::Args),
+    /// Have series analysed and reported again
+    Rerun(rerun::Args),
+    /// Check the audit
+    Audit(audit::Args),
     /// Reach the node's database
     Db(db::Args),
 }
@@ -66,6 +75,9 @@ pub fn main() -> ExitCode {
         Command::Model(args) => model::run(args),
         Command::Train(args) => train::run(args),
         Command::Phantom(args) => phantom::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Rerun(args) => rerun::run(args),
+        Command::Audit(args) => audit::run(args),
         Command::Db(args) => db::run(args),
     };
     match result {

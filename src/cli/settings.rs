@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::config::{Config, Secret};
+use nix::unistd::{Uid, User};
+
+use crate::config::Config;
+use crate::secret::Secret;
 
 /// Where a node keeps its state.
 #[derive(clap::Args)]
@@ -26,5 +29,15 @@ impl Location {
             database_url: self.database_url.or(file.database_url),
             ..file
         })
+    }
+}
+
+/// Who runs this command, for the audit. Under sudo, that is the person behind the account too.
+pub fn user() -> String {
+    let uid = Uid::effective();
+    let name = User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |it| it.name);
+    match std::env::var("SUDO_USER") {
+        Ok(person) => format!("shell user {person} as {name}"),
+        Err(_) => format!("shell user {name}"),
     }
 }

@@ -43,6 +43,14 @@ pub struct Deliver {
     pub destination: String,
 }
 
+/// Deletes the images whose time is up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Purge {}
+
+impl Job for Purge {
+    const NAME: &'static str = "purge";
+}
+
 impl Job for Analyse {
     const NAME: &'static str = "analyse";
 }
@@ -76,10 +84,17 @@ pub(super) async fn queue<J: Job>(
 }
 
 impl Db {
+    /// Queues a job by itself.
+    pub async fn queue(&self, job: impl Job, after: Duration) -> Result<()> {
+        queue(&mut *self.pool.acquire().await?, job, after).await
+    }
+
     /// Queues all unfinished work for now. A restart is often the cure for what held it up.
     pub async fn resume(&self) -> Result<()> {
         let connection = &mut *self.pool.acquire().await?;
-        let sql = "select id, study_id from ctscribe.series where outcome is null order by id";
+        // A series that may have killed the last process goes last.
+        let sql =
+            "select id, study_id from ctscribe.series where outcome is null order by starts, id";
         for (series_id, study_id) in sqlx::query_as(sql).fetch_all(&mut *connection).await? {
             queue(connection, Analyse { series_id }, Duration::ZERO).await?;
             queue(connection, Settle { study_id }, Duration::ZERO).await?;

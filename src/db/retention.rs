@@ -1,10 +1,7 @@
 //! Which series' images may be deleted, and the transaction that holds the study meanwhile.
 
-use std::time::Duration;
-
 use sqlx::{PgExecutor, Postgres, Transaction};
 
-use super::jobs::{Purge, queue};
 use super::{Db, Event, Result, lock_study_of};
 
 const SERIES_AT_ONCE: i64 = 100;
@@ -16,6 +13,13 @@ pub struct Retention {
     pub reported_days: Option<u16>,
     /// Any other that was declined, unless the fault was the node's.
     pub declined_days: Option<u16>,
+}
+
+impl Retention {
+    /// Whether anything is ever deleted.
+    pub fn is_set(self) -> bool {
+        self.reported_days.is_some() || self.declined_days.is_some()
+    }
 }
 
 /// A series that is due. No transfer to its study can open while this is held.
@@ -44,11 +48,6 @@ impl Db {
         lock_study_of(&mut transaction, series_id).await?;
         let due = due(&mut *transaction, retention, [series_id; 2]).await?.pop();
         Ok(due.map(|(series_id, series_uid)| Purging { transaction, series_id, series_uid }))
-    }
-
-    /// Queues the next look for what is due.
-    pub async fn queue_purge(&self, after: Duration) -> Result<()> {
-        queue(&mut *self.pool.acquire().await?, Purge {}, after).await
     }
 }
 

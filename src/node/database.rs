@@ -13,8 +13,7 @@ pub struct Database {
     /// The connections.
     pub db: Db,
     /// Dropped in this order: the cluster stops, and then the folder is free.
-    pub(super) cluster: Option<Cluster>,
-    pub(super) data_dir: Option<DataDir>,
+    _held: (Option<Cluster>, Option<DataDir>),
 }
 
 impl Database {
@@ -22,13 +21,13 @@ impl Database {
     pub(super) async fn open(config: &Config, data_dir: DataDir) -> anyhow::Result<Self> {
         if let Some(options) = config.database()? {
             let db = Db::open(options).await?;
-            return Ok(Self { db, cluster: None, data_dir: Some(data_dir) });
+            return Ok(Self { db, _held: (None, Some(data_dir)) });
         }
         let cluster = Cluster::start(&config.postgres_folder()).await?;
         let db = Db::open(cluster.url().parse()?).await?;
         db.add_auditor().await?;
         data_dir.publish_url(cluster.url())?;
-        Ok(Self { db, cluster: Some(cluster), data_dir: Some(data_dir) })
+        Ok(Self { db, _held: (Some(cluster), Some(data_dir)) })
     }
 
     /// For a command: a site's Postgres, or a running node's. It starts and migrates nothing.
@@ -37,7 +36,7 @@ impl Database {
             Some(options) => options,
             None => DataDir::published_url(&config.data_dir)?.parse()?,
         };
-        Ok(Self { db: Db::connect(options).await?, cluster: None, data_dir: None })
+        Ok(Self { db: Db::connect(options).await?, _held: (None, None) })
     }
 
     /// As [`Self::running`], but a stopped node's private cluster runs for as long as this lives.

@@ -75,6 +75,10 @@ impl Presence {
         Ok(presence)
     }
 
+    pub fn name(&self) -> String {
+        self.process.name.clone()
+    }
+
     pub async fn run(mut self, stop: CancellationToken) {
         while stop.run_until_cancelled(tokio::time::sleep(INTERVAL)).await.is_some() {
             // The others see the silence.

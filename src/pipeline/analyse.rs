@@ -39,7 +39,7 @@ impl Pipeline {
             true => (None, Some(self.turn.write().await)),
         };
         if self.stop.is_cancelled() || self.hung.is_cancelled() {
-            return Ok(self.db.postpone(job.clone()).await?);
+            return Ok(self.db.queue(job.clone(), Duration::ZERO).await?);
         }
         let Begun::Work(work) = self.db.begin_analysis(job.series_id).await? else { return Ok(()) };
         let result = self.complete(&work, is_suspect).await;
@@ -61,7 +61,7 @@ impl Pipeline {
         let Analysis { outcome, seconds } = tokio::select! {
             analysis = self.examine(work) => analysis?,
             () = sleep(self.analysis_timeout) => self.give_up(work, is_suspect).await?,
-            () = overdue => return Err(Interrupted.into()),
+            _ = self.hung.run_until_cancelled(overdue) => return Err(Interrupted.into()),
         };
         let result = match &outcome {
             Ok(reported) => Ok(summary(reported)?),

@@ -1,10 +1,11 @@
-//! The jobs that take a series from the spool to PACS: analyse, settle, deliver.
+//! The jobs that take a series from the spool to PACS: analyse, settle, deliver, and at last purge.
 //!
 //! Each runs at least once, so each is idempotent.
 
 mod analyse;
 mod deliver;
 mod plan;
+mod purge;
 mod settle;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,7 @@ use tracing::warn;
 pub use self::deliver::Destination;
 pub use self::plan::Waits;
 use crate::causes::Causes;
-use crate::db::{Analyse, Db, Deliver, Job, Settle};
+use crate::db::{Analyse, Db, Deliver, Job, Purge, Retention, Settle};
 use crate::dimse::AeTitle;
 use crate::model::Model;
 use crate::spool::Spool;
@@ -33,6 +34,8 @@ const HEARTBEAT: Duration = Duration::from_secs(3);
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 /// How long a job that is running may still take once the node stops.
 const STOP_GRACE: Duration = Duration::from_secs(20);
+/// And how long an analysis that was cut short then has to say so.
+const LAST_WORD: Duration = Duration::from_secs(2);
 
 /// What the jobs work with.
 #[derive(Debug)]
@@ -48,6 +51,13 @@ pub struct Pipeline {
     pub timeout: Duration,
     /// Shared by first tries. A series that has failed before takes it for itself.
     pub turn: RwLock<()>,
+    pub retention: Retention,
+    /// How long an analysis may take, with its wait for the model.
+    pub analysis_timeout: Duration,
+    /// Ends the jobs.
+    pub stop: CancellationToken,
+    /// Cancelled when an analysis has hung, after which only a new process can go on.
+    pub hung: CancellationToken,
 }
 
 macro_rules! handle {
@@ -70,33 +80,36 @@ macro_rules! handle {
 handle!(Analyse => analyse);
 handle!(Settle => settle);
 handle!(Deliver => deliver);
+handle!(Purge => purge);
 
 impl Pipeline {
     /// Runs jobs until `stop`. Analyses have workers of their own, so they delay no delivery.
-    pub async fn run(self, stop: CancellationToken) {
+    pub async fn run(self) {
         let pipeline = Arc::new(self);
-        let lanes = pipeline.destinations.len() + 1;
+        // One more settles, and one purges.
+        let lanes = pipeline.destinations.len() + 2;
         let slow =
             |options: WorkerOptions| options.concurrency(ANALYSES_AT_ONCE).define_job::<Analyse>();
         let quick = |options: WorkerOptions| {
-            options.concurrency(lanes).define_job::<Settle>().define_job::<Deliver>()
+            let options = options.concurrency(lanes);
+            options.define_job::<Settle>().define_job::<Deliver>().define_job::<Purge>()
         };
-        let retries = stop.run_until_cancelled(async {
+        let retries = pipeline.stop.run_until_cancelled(async {
             loop {
                 tokio::time::sleep(MAX_RETRY_WAIT).await;
                 // The workers say so if the database is down.
                 pipeline.db.retry_failed_jobs().await.ok();
             }
         });
-        tokio::join!(pipeline.work(slow, &stop), pipeline.work(quick, &stop), retries);
+        tokio::join!(pipeline.work(slow), pipeline.work(quick), retries);
     }
 
     /// A worker ends when it loses the database, so another takes its place.
     async fn work(
         self: &Arc<Self>,
         jobs: impl Fn(WorkerOptions) -> WorkerOptions,
-        stop: &CancellationToken,
     ) {
+        let stop = &self.stop;
         while !stop.is_cancelled() {
             let options = jobs(WorkerOptions::default())
                 .pg_pool(self.db.pool().clone())
@@ -109,7 +122,7 @@ impl Pipeline {
                 .recovery_delay(Duration::ZERO)
                 .listen_os_shutdown_signals(false)
                 .shutdown_signal(stop.clone().cancelled_owned())
-                .shutdown_grace_period(STOP_GRACE)
+                .shutdown_grace_period(STOP_GRACE + LAST_WORD)
                 .shutdown_interrupted_job_retry_delay(Duration::ZERO);
             let error = match options.init().await {
                 Ok(worker) => worker.run().await.err().map(|error| Causes(&error).to_string()),

@@ -12,11 +12,14 @@ const INTERVAL: Duration = Duration::from_secs(60);
 
 impl Pipeline {
     pub(super) async fn purge(&self, _: &Purge) -> anyhow::Result<()> {
+        if !self.retention.is_set() {
+            return Ok(());
+        }
         let mut last_id = 0;
         while let due @ [_, ..] = &self.db.due_for_purge(self.retention, last_id).await?[..] {
             for &series in due {
                 if self.stop.is_cancelled() {
-                    return Ok(self.db.queue_purge(Duration::ZERO).await?);
+                    return Ok(self.db.queue(Purge {}, Duration::ZERO).await?);
                 }
                 last_id = series;
                 let Some(purging) = self.db.begin_purge(self.retention, series).await? else {
@@ -29,6 +32,6 @@ impl Pipeline {
                 info!(series, "purged");
             }
         }
-        Ok(self.db.queue_purge(INTERVAL).await?)
+        Ok(self.db.queue(Purge {}, INTERVAL).await?)
     }
 }

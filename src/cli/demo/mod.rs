@@ -87,7 +87,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let stopping = super::serve::told_to_stop()?;
         let ae_title = config.ae_title.clone();
         let node = Node::start(config).await?;
-        let endpoint = Endpoint { ae_title, address: node.address().to_string() };
+        let address = node.address().context("the node does not listen")?.to_string();
+        let endpoint = Endpoint { ae_title, address };
         let result = tokio::select! {
             result = push_and_show(&node, &endpoint, &objects, stored) => result,
             () = stopping => Ok(()),
