@@ -86,7 +86,8 @@ impl Config {
         let folder = path.parent().unwrap_or(path);
         config.data_dir = folder.join(&config.data_dir);
         config.model = config.model.map(|model| folder.join(model));
-        let s3 = config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
+        let s3 =
+            config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
         let paths = [&mut config.database_password_file, &mut config.spool_dir];
         paths.into_iter().chain(s3).flatten().for_each(|path| *path = folder.join(&*path));
         Ok(config)

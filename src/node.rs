@@ -53,7 +53,8 @@ impl Node {
         let db = &database.db;
         let anchor = Anchor::new(db.clone(), &folder)?;
         let model_name = model.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
-        let presence = Presence::join(&config, &folder, model_name, db.clone(), spool.clone()).await?;
+        let presence =
+            Presence::join(&config, &folder, model_name, db.clone(), spool.clone()).await?;
 
         let (stop, hung) = (CancellationToken::new(), CancellationToken::new());
         let mut tasks = JoinSet::new();
@@ -73,7 +74,8 @@ impl Node {
             info!("the worker is ready");
         }
 
-        let (name, last, mut recorders) = (presence.name(), CancellationToken::new(), JoinSet::new());
+        let (name, last, mut recorders) =
+            (presence.name(), CancellationToken::new(), JoinSet::new());
         recorders.spawn(anchor.run(last.clone()));
         recorders.spawn(presence.run(last.clone()));
         let recorders = (last.drop_guard(), recorders);
@@ -140,7 +142,10 @@ fn pipeline(
     }
     if config.destinations.is_empty() {
         let folder = config.spool_folder().map(|it| it.join("reports").display().to_string());
-        warn!("no destination is set, so reports stay in {}", folder.unwrap_or("the bucket".into()));
+        warn!(
+            "no destination is set, so reports stay in {}",
+            folder.unwrap_or("the bucket".into())
+        );
     }
     Pipeline {
         db: db.clone(),

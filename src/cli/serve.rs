@@ -85,7 +85,9 @@ impl Args {
             quiet_seconds: self.quiet_seconds.unwrap_or(file.quiet_seconds),
             patience_seconds: self.patience_seconds.unwrap_or(file.patience_seconds),
             timeout_seconds: self.timeout_seconds.unwrap_or(file.timeout_seconds),
-            analysis_timeout_seconds: self.analysis_timeout_seconds.unwrap_or(file.analysis_timeout_seconds),
+            analysis_timeout_seconds: self
+                .analysis_timeout_seconds
+                .unwrap_or(file.analysis_timeout_seconds),
             min_free_megabytes: self.min_free_megabytes.unwrap_or(file.min_free_megabytes),
             keep_reported_days: self.keep_reported_days.or(file.keep_reported_days),
             keep_declined_days: self.keep_declined_days.or(file.keep_declined_days),

@@ -125,7 +125,8 @@ impl Db {
                 revision = revision + (is_new or reason is not distinct from 'analysis-failed')::integer
             from added where id = added.series_id
             returning spool_key";
-        let query = sqlx::query_scalar::<_, Option<String>>(sql).bind(transfer.id).bind(sop_instance_uid);
+        let query =
+            sqlx::query_scalar::<_, Option<String>>(sql).bind(transfer.id).bind(sop_instance_uid);
         let added =
             query.bind(&instance.key).bind(instance.bytes).bind(LEASE).fetch_optional(&self.pool);
         Ok(match timeout(DEADLINE, added).await?? {

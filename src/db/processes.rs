@@ -75,7 +75,8 @@ impl Db {
 
     /// Those that run, and those that died in the last day.
     pub async fn processes(&self) -> Result<Vec<Process>> {
-        let sql = "select *, seen_at > now() - $1 as is_alive from ctscribe.processes order by name";
+        let sql =
+            "select *, seen_at > now() - $1 as is_alive from ctscribe.processes order by name";
         Ok(sqlx::query_as(sql).bind(SILENCE).fetch_all(&self.pool).await?)
     }
 }

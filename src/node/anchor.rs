@@ -37,7 +37,9 @@ impl Anchor {
         let path = data_dir.join(FILE);
         let read = || match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            text => text?.split_whitespace().map(str::parse).try_collect().map_err(io::Error::other),
+            text => {
+                text?.split_whitespace().map(str::parse).try_collect().map_err(io::Error::other)
+            }
         };
         read().with_context(|| format!("cannot read {}", path.display()))
     }

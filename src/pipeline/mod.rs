@@ -105,10 +105,7 @@ impl Pipeline {
     }
 
     /// A worker ends when it loses the database, so another takes its place.
-    async fn work(
-        self: &Arc<Self>,
-        jobs: impl Fn(WorkerOptions) -> WorkerOptions,
-    ) {
+    async fn work(self: &Arc<Self>, jobs: impl Fn(WorkerOptions) -> WorkerOptions) {
         let stop = &self.stop;
         while !stop.is_cancelled() {
             let options = jobs(WorkerOptions::default())

@@ -104,7 +104,13 @@ mod tests {
 
     fn candidate(number: u8, rank: i32) -> Candidate {
         let id = Uuid::from_u128(number.into());
-        Candidate { id, rank: vec![rank], digest: vec![number], was_reported: false, is_rerun: false }
+        Candidate {
+            id,
+            rank: vec![rank],
+            digest: vec![number],
+            was_reported: false,
+            is_rerun: false,
+        }
     }
 
     fn declined(reason: Reason) -> Verdict {

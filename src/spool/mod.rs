@@ -93,7 +93,8 @@ impl Spool {
             crate::data_dir::make_private(folder)?;
             anyhow::Ok(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true))
         };
-        let files = open().with_context(|| format!("cannot use {} as the spool", folder.display()))?;
+        let files =
+            open().with_context(|| format!("cannot use {} as the spool", folder.display()))?;
         let store = Store(Arc::new(files));
         Ok(Self { store, folder: Some(folder.into()), watermark: watermark.into() })
     }

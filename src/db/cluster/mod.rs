@@ -129,7 +129,8 @@ fn major_version(folder: &Path) -> anyhow::Result<Option<u32>> {
     match fs::read_to_string(folder.join("data/PG_VERSION")) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         text => {
-            let advice = || format!("cannot read {}; run this as the node's user", folder.display());
+            let advice =
+                || format!("cannot read {}; run this as the node's user", folder.display());
             Ok(Some(text.with_context(advice)?.trim().parse()?))
         }
     }
