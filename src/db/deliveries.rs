@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use uuid::Uuid;
+
 use super::jobs::{Deliver, queue};
 use super::{Db, Result, events, text};
 
@@ -82,5 +84,26 @@ impl Db {
             queue(&mut transaction, job.clone(), retry_after).await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// Has a report sent to a destination again, whatever became of it there. Returns how many
+    /// objects that is: none if the report was never meant for that destination.
+    pub async fn resend(&self, report_id: Uuid, destination: &str, by: &str) -> Result<u64> {
+        let mut transaction = self.pool.begin().await?;
+        let sql = "
+            update ctscribe.deliveries
+            set state = 'pending', refusals = 0, commitment = null, committed_at = null
+            where report_id = $1 and destination = $2";
+        let query = sqlx::query(sql).bind(report_id).bind(text(destination));
+        let objects = query.execute(&mut *transaction).await?.rows_affected();
+        if objects > 0 {
+            let detail = format!("{objects} objects to {destination}, by {by}");
+            events::record(&mut *transaction, "delivery-resent", None, Some(report_id), &detail)
+                .await?;
+            let job = Deliver { report_id, destination: destination.into() };
+            queue(&mut transaction, job, Duration::ZERO).await?;
+        }
+        transaction.commit().await?;
+        Ok(objects)
     }
 }
