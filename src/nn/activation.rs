@@ -1,7 +1,7 @@
 //! The function that ends a fused operation.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::{gelu_approximate, relu};
+use burn::tensor::activation::{gelu, gelu_approximate, relu, silu};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activation {
@@ -9,6 +9,9 @@ pub enum Activation {
     Relu,
     /// The tanh form, as in GPT-2.
     Gelu,
+    /// The exact form, as in BART and RoBERTa.
+    GeluErf,
+    Silu,
 }
 
 impl Activation {
@@ -17,6 +20,8 @@ impl Activation {
             Self::None => x,
             Self::Relu => relu(x),
             Self::Gelu => gelu_approximate(x),
+            Self::GeluErf => gelu(x),
+            Self::Silu => silu(x),
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Beam search over several sentences at once. It gives what transformers' `generate` gives with
-//! `early_stopping=False`, and knows nothing of tensors.
+//! Beam search over several sentences at once. It gives what transformers' `generate` gives, and
+//! knows nothing of tensors.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,19 @@ pub struct Search {
     pub start_token: u32,
     /// The token that finishes a sentence.
     pub end_token: u32,
+}
+
+/// What a search must keep to. The default asks nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Rules {
+    /// A sentence is done once it has as many finished beams as open ones.
+    pub early_stopping: bool,
+    /// No three tokens follow each other twice.
+    pub no_repeated_trigram: bool,
+    /// The token that every sentence begins with.
+    pub first_token: Option<u32>,
+    /// The token that the longest sentence ends with.
+    pub last_token: Option<u32>,
 }
 
 /// A token that could come next.
@@ -55,11 +68,12 @@ impl Search {
     }
 
     /// For each sentence, its finished beams, the best first and without the end token. `step`
-    /// gives each row's likeliest [`Self::candidates`].
+    /// gives each row's likeliest tokens, as many as it is asked for.
     pub(super) fn run(
         &self,
+        rules: Rules,
         sentences: usize,
-        mut step: impl FnMut(&[Continuation]) -> Vec<Vec<Candidate>>,
+        mut step: impl FnMut(&[Continuation], usize) -> Vec<Vec<Candidate>>,
     ) -> Vec<Vec<Vec<u32>>> {
         let start = |parent| Beam {
             next: Continuation { parent, token: self.start_token },
@@ -70,21 +84,41 @@ impl Search {
             .map(|index| Sentence { open: vec![start(index)], finished: vec![] })
             .collect();
         for length in 1..=self.max_new_tokens {
-            let rows: Vec<_> =
-                sentences.iter().flat_map(|it| &it.open).map(|beam| beam.next).collect();
+            let open = sentences.iter().flat_map(|it| &it.open);
+            let (rows, banned): (Vec<_>, Vec<_>) =
+                open.map(|beam| (beam.next, self.banned(rules, &beam.tokens))).unzip();
             if rows.is_empty() {
                 break;
             }
-            let mut results = step(&rows).into_iter().enumerate();
+            let spare = banned.iter().map(Vec::len).fold(0, usize::max);
+            let forced = (rules.last_token.filter(|_| length == self.max_new_tokens))
+                .or(rules.first_token.filter(|_| length == 1));
+            let allowed = |(mut candidates, banned): (Vec<Candidate>, Vec<u32>)| {
+                candidates.retain(|it| !banned.contains(&it.token));
+                forced.map_or(candidates, |token| vec![Candidate { token, log_probability: 0.0 }])
+            };
+            let results = step(&rows, self.candidates() + spare).into_iter().zip(banned);
+            let mut results = results.map(allowed).enumerate();
             for sentence in &mut sentences {
                 let results = results.by_ref().take(sentence.open.len());
                 self.advance(sentence, results, length);
+                if rules.early_stopping && sentence.finished.len() == self.beams {
+                    sentence.open.clear();
+                }
             }
         }
         sentences
             .into_iter()
             .map(|it| it.finished.into_iter().map(|beam| beam.tokens).collect())
             .collect()
+    }
+
+    /// The tokens that may not follow these.
+    fn banned(&self, rules: Rules, tokens: &[u32]) -> Vec<u32> {
+        let all = [&[self.start_token], tokens].concat();
+        let end = all.last_chunk::<2>().filter(|_| rules.no_repeated_trigram);
+        let repeats = all.windows(3).filter(|trigram| trigram.first_chunk() == end);
+        repeats.map(|trigram| trigram[2]).collect()
     }
 
     fn advance(
@@ -154,13 +188,30 @@ mod tests {
             1 => candidates(&[(END, 0.5), (3, 0.3), (4, 0.2)]),
             _ => candidates(&[(END, 0.9), (3, 0.1)]),
         };
-        assert_eq!(SEARCH.run(1, |rows| rows.iter().map(next).collect()), [[[2], [1]]]);
+        assert_eq!(
+            SEARCH.run(Rules::default(), 1, |rows, _| rows.iter().map(next).collect()),
+            [[[2], [1]]]
+        );
+    }
+
+    #[test]
+    fn rules_force_and_forbid_tokens() {
+        let rules = Rules {
+            no_repeated_trigram: true,
+            first_token: Some(7),
+            last_token: Some(END),
+            ..Rules::default()
+        };
+        let endless = candidates(&[(3, 0.9), (4, 0.05), (5, 0.02), (6, 0.01), (8, 0.01)]);
+        let search = Search { beams: 1, max_new_tokens: 7, ..SEARCH };
+        let found = search.run(rules, 1, |rows, count| vec![endless[..count].to_vec(); rows.len()]);
+        assert_eq!(found, [[[7, 3, 3, 3, 4, 3]]]);
     }
 
     #[test]
     fn a_finished_sentence_leaves_the_batch() {
         let (mut owners, mut batches) = (vec![0, 1], vec![]);
-        let found = SEARCH.run(2, |rows| {
+        let found = SEARCH.run(Rules::default(), 2, |rows, _| {
             owners = rows.iter().map(|row| owners[row.parent]).collect();
             batches.push(rows.len());
             let (brief, endless) =

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::activation::Activation;
-use super::beam::Search;
+use super::beam::{Rules, Search};
 use super::engine::Engine;
-use super::ops::{self, Linear, Norm};
+use super::ops::{self, Linear, Norm, Past};
 use super::weights::{GPT2_START, Weights};
 
 /// The sizes of a GPT-2.
@@ -104,36 +104,27 @@ impl Gpt2 {
     ) -> Result<Vec<Vec<Vec<u32>>>, Error> {
         let [sentences, width] = conditions.dims();
         let slots = sentences * (1 + self.search.beams * self.search.max_new_tokens);
-        let prefix = |block: &Block| {
-            engine.zeros([slots, 2 * width]).slice_assign(0..sentences, block.prefix(&conditions))
-        };
-        let mut caches: Vec<_> = self.blocks.iter().map(prefix).collect();
-        // For each row, the slots of the caches that hold its past.
-        let mut paths: Vec<_> = (0..sentences as i32).map(|slot| vec![slot]).collect();
-        let (mut free_slot, mut finite) = (sentences, true);
+        let sizes = [self.blocks.len(), slots, width];
+        let mut past = Past::new(engine, sentences, sizes, self.config.heads);
+        past.advance(0..sentences);
+        for (layer, block) in self.blocks.iter().enumerate() {
+            past.keep(layer, block.prefix(&conditions));
+        }
+        let mut finite = true;
 
-        let found = self.search.run(sentences, |rows| {
-            let position = paths[0].len() - 1;
-            let extended = rows
-                .iter()
-                .zip(free_slot as i32..)
-                .map(|(row, slot)| [&paths[row.parent][..], &[slot]].concat());
-            paths = extended.collect();
-            let slots = free_slot..free_slot + rows.len();
-            let paths = engine.indices(paths.concat(), [rows.len(), position + 2]);
-            free_slot = slots.end;
-
+        let found = self.search.run(Rules::default(), sentences, |rows, count| {
+            let position = past.advance(rows.iter().map(|row| row.parent)) - 1;
             let tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
             let mut x = self.tokens.weights_of(engine, &tokens)
                 + self.positions.clone().narrow(0, position, 1);
-            for (block, cache) in self.blocks.iter().zip(&mut caches) {
+            for (layer, block) in self.blocks.iter().enumerate() {
                 x = block.forward(x, |queries, keys_and_values| {
-                    cache.inplace(|cache| cache.slice_assign(slots.clone(), keys_and_values));
-                    ops::attend(engine, queries, cache.clone(), paths.clone(), self.config.heads)
+                    past.keep(layer, keys_and_values);
+                    past.attend(layer, queries, None)
                 });
             }
             let logits = self.tokens.forward(self.final_norm.forward(x), None, Activation::None);
-            let candidates = ops::likeliest(engine, logits, self.search.candidates());
+            let candidates = ops::likeliest(engine, logits, count);
             finite &= candidates.iter().flatten().all(|it| it.log_probability.is_finite());
             candidates
         });

@@ -222,7 +222,12 @@ impl<'a> Weights<'a> {
     pub fn norm(&self, width: usize, epsilon: f64) -> Result<Norm, Error> {
         let (scale, shift) =
             (self.tensor("weight", [width], ONE)?, self.tensor("bias", [width], ZERO)?);
-        Ok(Norm { scale, shift, epsilon })
+        Ok(Norm { scale, shift: Some(shift), epsilon })
+    }
+
+    /// `torch.nn.RMSNorm`.
+    pub fn rms_norm(&self, width: usize, epsilon: f64) -> Result<Norm, Error> {
+        Ok(Norm { scale: self.tensor("weight", [width], ONE)?, shift: None, epsilon })
     }
 
     /// A `Conv3d` whose windows do not overlap in `depth`, for images with that depth in their channels.

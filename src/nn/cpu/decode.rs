@@ -7,12 +7,13 @@ use super::lanes::{self, LANES, Lanes, exp, larger, prefetch};
 use crate::nn::beam::Candidate;
 
 /// Each row of `queries` attends to its own path of slots in `cache`. A slot is a key and then a
-/// value, and the paths are all of one length.
+/// value, and the paths are all of one length. `bias` is `[length, heads]`.
 pub fn attend(
     isa: Isa,
     queries: &[f32],
     cache: &[f32],
     paths: &[i32],
+    bias: Option<&[f32]>,
     heads: usize,
     width: usize,
 ) -> Vec<f32> {
@@ -26,13 +27,23 @@ pub fn attend(
             let keys: Vec<_> =
                 path.iter().map(|&slot| &cache[slot as usize * 2 * width + first..]).collect();
             let values: Vec<_> = keys.iter().map(|slot| &slot[width..]).collect();
+            let mut weights = vec![Lanes::ZERO; length];
+            for (weights, bias) in weights.iter_mut().zip(bias.unwrap_or_default().chunks(heads)) {
+                weights
+                    .0
+                    .iter_mut()
+                    .zip(&bias[first / head_width..])
+                    .for_each(|(to, from)| *to = *from);
+            }
             isa.vectorise(
                 #[inline(always)]
                 || {
                     lanes::unrolled(
                         head_width,
                         #[inline(always)]
-                        |head_width| attend_heads(query, &keys, &values, head_width, y),
+                        |head_width| {
+                            attend_heads(query, &keys, &values, &mut weights, head_width, y)
+                        },
                     )
                 },
             );
@@ -41,11 +52,13 @@ pub fn attend(
     y
 }
 
+/// `weights` begins as the bias.
 #[inline(always)]
 fn attend_heads(
     query: &[f32],
     keys: &[&[f32]],
     values: &[&[f32]],
+    weights: &mut [Lanes],
     head_width: usize,
     y: &mut [f32],
 ) {
@@ -55,17 +68,17 @@ fn attend_heads(
             prefetch(slot.as_ptr().wrapping_add(head * head_width + line * LANES));
         }
     };
-    let mut weights = vec![Lanes::ZERO; keys.len()];
-    for (position, (key, weights)) in keys.iter().zip(&mut weights).enumerate() {
+    let scale = (head_width as f32).sqrt().recip();
+    for (position, (key, weights)) in keys.iter().zip(&mut *weights).enumerate() {
         let next = keys.get(position + 1).unwrap_or(&values[0]);
         let heads = query.chunks_exact(head_width).zip(key.chunks_exact(head_width));
         for (head, (query, key)) in heads.enumerate() {
             fetch(next, head);
-            weights.0[head] = lanes::dot(query, key);
+            weights.0[head] += lanes::dot(query, key) * scale;
         }
     }
-    softmax(&mut weights, (head_width as f32).sqrt().recip());
-    for (position, (value, weights)) in values.iter().zip(&weights).enumerate() {
+    softmax(weights);
+    for (position, (value, weights)) in values.iter().zip(&*weights).enumerate() {
         let next = values.get(position + 1).unwrap_or(value);
         let heads = y.chunks_exact_mut(head_width).zip(value.chunks_exact(head_width));
         for (head, ((y, value), &weight)) in heads.zip(&weights.0).enumerate() {
@@ -75,15 +88,15 @@ fn attend_heads(
     }
 }
 
-/// Of `values` times `scale`, in each lane by itself.
+/// In each lane by itself.
 #[inline(always)]
-fn softmax(values: &mut [Lanes], scale: f32) {
+fn softmax(values: &mut [Lanes]) {
     let (mut peak, mut total) = (values[0], Lanes::ZERO);
     for value in values.iter() {
         peak = peak.zip(*value, larger);
     }
     for value in values.iter_mut() {
-        *value = ((*value - peak) * scale).map(
+        *value = (*value - peak).map(
             #[inline(always)]
             |x| exp(x),
         );

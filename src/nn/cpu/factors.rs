@@ -1,9 +1,12 @@
 //! Rows of inputs, rounded to a matrix's format and laid out in the order of its blocks.
 
+use ndarray::{ArrayView2, Axis};
+
 use super::format::Scale;
-use super::lanes::{Lanes, unrolled};
+use super::lanes::{LANES, Lanes, unrolled};
 use super::matrix::Matrix;
 use super::tile::Rows;
+use super::transpose::transpose;
 
 /// For a matrix whose blocks each lie within one run.
 #[derive(Default)]
@@ -26,6 +29,30 @@ impl Factors {
         self.scales.resize(matrix.spans.len() * rows, Scale::ONE);
         self.starts.clear();
         self.starts.extend((0..rows).map(|row| row * row_lines * size_of::<Lanes>()));
+    }
+
+    /// Sets all rows, for a matrix of one run. `x` may be transposed.
+    pub fn fill(&mut self, matrix: &Matrix, x: ArrayView2<f32>) {
+        self.reserve(matrix, x.nrows());
+        let mut turned = Vec::new();
+        for (first, rows) in (0..).step_by(LANES).zip(x.axis_chunks_iter(Axis(0), LANES)) {
+            let rows = match rows.row(0).is_standard_layout() {
+                true => rows,
+                false => {
+                    turned.resize(rows.len(), 0.0);
+                    transpose(matrix.isa, rows.t(), &mut turned, x.ncols());
+                    ArrayView2::from_shape(rows.dim(), &turned).expect("sized above")
+                }
+            };
+            matrix.isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (index, row) in rows.rows().into_iter().enumerate() {
+                        self.write(matrix, first + index, row.to_slice().expect("dense"), 0);
+                    }
+                },
+            );
+        }
     }
 
     /// Sets a row, whose runs lie `run_stride` apart in `inputs`.

@@ -196,14 +196,30 @@ pub fn exp(x: f32) -> f32 {
     taylor * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()))
 }
 
-/// Twice the root of 2 / pi.
-pub const GELU_SLOPE: f32 = std::f32::consts::FRAC_2_SQRT_PI * std::f32::consts::SQRT_2;
-pub const GELU_CUBIC: f32 = 0.044715;
-
-/// The share of `x` that GELU's tanh form lets through, by (1 + tanh u) / 2 = 1 / (1 + e^-2u).
+/// Writes a row's softmax over the row, and returns the log of the sum of its exponentials.
 #[inline(always)]
-pub fn gelu_gate(x: f32) -> f32 {
-    1.0 / (1.0 + exp(-GELU_SLOPE * (x + GELU_CUBIC * x * x * x)))
+pub fn softmax(row: &mut [f32]) -> f32 {
+    let peak = max(row);
+    change(
+        row,
+        #[inline(always)]
+        |x| exp(x - peak),
+    );
+    let total = fold(row, 0.0, f32::add, f32::add);
+    // Numbers so small that they are subnormal would slow every later product.
+    change(row, |x| if x < 1e-20 { 0.0 } else { x * total.recip() });
+    peak + total.ln()
+}
+
+#[inline(always)]
+fn change(values: &mut [f32], change: impl Fn(f32) -> f32 + Copy) {
+    let (chunks, rest) = values.as_chunks_mut();
+    for chunk in chunks {
+        *chunk = Lanes(*chunk).map(change).0;
+    }
+    for value in rest {
+        *value = change(*value);
+    }
 }
 
 #[cfg(test)]

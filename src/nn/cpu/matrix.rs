@@ -8,9 +8,11 @@ use ndarray::{ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use super::format::Format;
+use super::gates::{Gate, Gelu, GeluErf, Silu};
 use super::isa::Isa;
-use super::lanes::{Lanes, gelu_gate, larger};
+use super::lanes::{Lanes, larger};
 use super::tile::{self, Block, PANEL, Rows, Step, Sums};
+use super::transpose::transpose;
 use crate::nn::activation::Activation;
 
 /// Inputs of a run that share a scale. An outlier costs only its own block some precision.
@@ -61,9 +63,7 @@ impl Matrix {
                 for (index, columns) in runs.clone().zip(columns.chunks_mut(inputs.len())) {
                     let source =
                         panel.slice(s![.., index * run + inputs.start..index * run + inputs.end]);
-                    ndarray::aview_mut2(columns)
-                        .slice_mut(s![.., ..panel.nrows()])
-                        .assign(&source.t());
+                    transpose(isa, source, columns.as_flattened_mut(), PANEL);
                 }
                 isa.vectorise(
                     #[inline(always)]
@@ -153,7 +153,9 @@ fn finish_panel(
         match activation {
             Activation::None => *target = x.0,
             Activation::Relu => *target = Lanes::ZERO.zip(x, larger).0,
-            Activation::Gelu => *target = gelu(x).0,
+            Activation::Gelu => *target = gated::<Gelu>(x).0,
+            Activation::GeluErf => *target = gated::<GeluErf>(x).0,
+            Activation::Silu => *target = gated::<Silu>(x).0,
         }
     }
 }
@@ -192,9 +194,9 @@ fn pack_block(format: Format, columns: &[[f32; PANEL]], run: usize, block: &mut 
 }
 
 #[inline(always)]
-fn gelu(x: Lanes) -> Lanes {
+fn gated<G: Gate>(x: Lanes) -> Lanes {
     x.map(
         #[inline(always)]
-        |x| x * gelu_gate(x),
+        |x| G::apply(x),
     )
 }

@@ -11,23 +11,28 @@ mod decode;
 mod direct;
 mod factors;
 mod format;
+mod gates;
 mod images;
 mod isa;
 mod lanes;
 mod linear;
 mod matrix;
+mod memory;
 mod tile;
+mod transpose;
 mod winograd;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, Dispatch, ExtensionType, Flex, TensorMetadata, backend_extension};
-use burn::tensor::{Element, Tensor, TensorData};
+use burn::tensor::{Tensor, TensorData};
+use ndarray::{ArrayView2, ArrayView3};
 
 pub use self::conv::Filter;
 pub use self::format::Format;
 use self::images::Images;
 pub use self::isa::{Instructions, Isa};
 pub use self::matrix::Matrix;
+pub use self::memory::Heads;
 use super::activation::Activation;
 use super::beam::Candidate;
 
@@ -50,8 +55,14 @@ pub trait Kernels: Backend {
         queries: FloatTensor<Self>,
         cache: FloatTensor<Self>,
         paths: IntTensor<Self>,
+        #[extension_type] bias: Residual<Self>,
         isa: Isa,
         heads: usize,
+    ) -> FloatTensor<Self>;
+    fn memory_attention(
+        queries: FloatTensor<Self>,
+        #[extension_type] bias: Residual<Self>,
+        heads: &Heads,
     ) -> FloatTensor<Self>;
 }
 
@@ -98,7 +109,7 @@ impl Kernels for Flex {
         activation: Activation,
     ) -> FlexTensor {
         let (x, residual) = (dense(x), residual.dense());
-        let y = linear::linear(matrix, values(&x), residual.as_ref().map(values), activation);
+        let y = linear::linear(matrix, rows(&x), residual.as_ref().map(values), activation);
         tensor(y, [x.shape()[0], matrix.outputs])
     }
 
@@ -106,16 +117,34 @@ impl Kernels for Flex {
         queries: FlexTensor,
         cache: FlexTensor,
         paths: FlexTensor,
+        bias: Residual<Self>,
         isa: Isa,
         heads: usize,
     ) -> FlexTensor {
         let [queries, cache, paths] = [queries, cache, paths].map(dense);
-        let shape @ [_, width] = queries.shape().dims();
+        let (shape @ [_, width], bias) = (queries.shape().dims(), bias.dense());
+        let paths = paths.as_slice().expect("a dense tensor of i32");
+        let (queries, bias) = (values(&queries), bias.as_ref().map(values));
         tensor(
-            decode::attend(isa, values(&queries), values(&cache), values(&paths), heads, width),
+            decode::attend(isa, queries, values(&cache), paths, bias, heads, width),
             shape,
         )
     }
+
+    fn memory_attention(queries: FlexTensor, bias: Residual<Self>, heads: &Heads) -> FlexTensor {
+        let (queries, bias) = (dense(queries), bias.dense());
+        let bias = bias.as_ref().map(|bias| {
+            ArrayView3::from_shape(bias.shape().dims::<3>(), values(bias)).expect("its own shape")
+        });
+        tensor(heads.attend(rows(&queries), bias), queries.shape().dims::<2>())
+    }
+}
+
+/// See [`super::ops::Memory`].
+pub fn pack_heads(isa: Isa, keys_and_values: [Tensor<2>; 2], heads: usize) -> Heads {
+    let [keys, values] =
+        keys_and_values.map(|it| dense(it.try_into_primitive::<Flex>().expect("on the CPU")));
+    Heads::pack(isa, rows(&keys), rows(&values), heads)
 }
 
 /// See [`super::ops::likeliest`]. Its result is no tensor, so it needs no dispatch.
@@ -127,8 +156,12 @@ fn dense(x: FlexTensor) -> FlexTensor {
     if x.is_contiguous() { x } else { x.to_contiguous() }
 }
 
-fn values<E: Element + bytemuck::Pod>(x: &FlexTensor) -> &[E] {
-    x.as_slice().expect("a dense tensor of the kernel's type")
+fn values(x: &FlexTensor) -> &[f32] {
+    x.as_slice().expect("a dense tensor of f32")
+}
+
+fn rows(x: &FlexTensor) -> ArrayView2<'_, f32> {
+    ArrayView2::from_shape(x.shape().dims::<2>(), values(x)).expect("its own shape")
 }
 
 fn images(x: &FlexTensor) -> Images<'_> {

@@ -31,7 +31,7 @@ impl Engine {
     pub(in crate::nn) fn product(&self, x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
         match self.method {
             Method::Stock(_) => x.cast(weight.dtype()).matmul(weight.transpose()),
-            Method::Kernels(_) => backward::product(x, weight),
+            Method::Kernels(isa) => backward::product(isa, x, weight),
         }
     }
 
@@ -83,9 +83,9 @@ impl Engine {
         x: Tensor<D>,
         activation: Activation,
     ) -> Tensor<D> {
-        match (self.method, activation) {
-            (Method::Kernels(isa), Activation::Gelu) => backward::gelu(isa, x),
-            _ => activation.apply(x),
+        match self.method {
+            Method::Stock(_) => activation.apply(x),
+            Method::Kernels(isa) => backward::activate(isa, x, activation),
         }
     }
 
@@ -223,7 +223,8 @@ impl Dropout {
         }
         // Drawn here and not on the device, so that a resumed run draws the same.
         let (mut rng, shape) = (fastrand::Rng::with_seed(self.seed), x.dims());
-        let mask = (0..shape[0] * shape[1]).map(|_| f32::from(rng.f64() >= self.share));
-        x * engine.floats(mask.collect(), shape) / (1.0 - self.share)
+        let gain = (1.0 - self.share).recip() as f32;
+        let mask = (0..shape[0] * shape[1]).map(|_| gain * f32::from(rng.f64() >= self.share));
+        x * engine.floats(mask.collect(), shape)
     }
 }

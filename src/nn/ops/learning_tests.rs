@@ -6,11 +6,19 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::tests::{FORMATS, assert_close, kernels, noise, windows};
+use super::tests::{FORMATS, activations, assert_close, kernels, noise, windows};
 use super::*;
 
 /// Compares the result of `compute` on noise of these shapes, and each input's gradient.
 fn assert_gradients_agree<const N: usize, const D: usize>(
+    shapes: [&[usize]; N],
+    compute: impl Fn(&Engine, [Tensor<1>; N]) -> Tensor<D>,
+) {
+    assert_gradients_agree_in(&FORMATS[..1], shapes, compute);
+}
+
+fn assert_gradients_agree_in<const N: usize, const D: usize>(
+    formats: &[(cpu::Format, f32)],
     shapes: [&[usize]; N],
     compute: impl Fn(&Engine, [Tensor<1>; N]) -> Tensor<D>,
 ) {
@@ -27,12 +35,12 @@ fn assert_gradients_agree<const N: usize, const D: usize>(
     };
     let expected = run(Method::Stock(DType::F32));
     assert!(expected.len() > 1);
-    for (method, _) in kernels(&FORMATS[..1]) {
+    for (method, tolerance) in kernels(formats) {
         let got = run(method);
         assert_eq!(got.len(), expected.len());
         got.iter()
             .zip(&expected)
-            .for_each(|(got, expected)| assert_close(method, got, expected, 1e-4));
+            .for_each(|(got, expected)| assert_close(method, got, expected, tolerance.max(1e-4)));
     }
 }
 
@@ -52,8 +60,8 @@ proptest! {
     }
 
     #[test]
-    fn product((rows, inputs, outputs) in (1..30usize, 1..90usize, 1..90usize), transposed: bool) {
-        assert_gradients_agree([&[rows, inputs], &[outputs, inputs]], |engine, [x, weight]| {
+    fn product((rows, inputs, outputs) in (1..150usize, 1..150usize, 1..150usize), transposed: bool) {
+        assert_gradients_agree_in(&FORMATS[..2], [&[rows, inputs], &[outputs, inputs]], |engine, [x, weight]| {
             let weight = match transposed {
                 true => weight.reshape([inputs, outputs]).transpose(),
                 false => weight.reshape([outputs, inputs]),
@@ -87,11 +95,11 @@ proptest! {
     }
 
     #[test]
-    fn attention_and_gelu(shape in [1..3usize, 1..4usize, 1..40usize, 1..20usize]) {
+    fn attention_and_activation(shape in [1..3usize, 1..4usize, 1..40usize, 1..20usize], activation in activations()) {
         let bias_shape = [1, shape[1], shape[2], shape[2]];
         assert_gradients_agree([&shape, &shape, &shape, &bias_shape], |engine, [queries, keys, values, bias]| {
             let parts = [queries, keys, values].map(|it| it.reshape(shape) * 3.0);
-            engine.activate(engine.attention(parts, Some(bias.reshape(bias_shape))), Activation::Gelu)
+            engine.activate(engine.attention(parts, Some(bias.reshape(bias_shape))), activation)
         });
     }
 

@@ -6,15 +6,19 @@
 mod learning;
 #[cfg(test)]
 mod learning_tests;
+mod memory;
+mod past;
 #[cfg(test)]
 mod tests;
 
 use burn::backend::Dispatch;
-use burn::tensor::activation::{log_softmax, softmax};
-use burn::tensor::{DType, Int, Tensor, module};
+use burn::tensor::activation::log_softmax;
+use burn::tensor::{DType, Tensor, module};
 use ndarray::{ArrayView1, ArrayView2, ArrayView4};
 
 pub use self::learning::{Adam, BATCH_NORM_EPSILON, BatchNorm, Dropout, Statistic, blend};
+pub use self::memory::Memory;
+pub use self::past::Past;
 use super::activation::Activation;
 use super::beam::Candidate;
 use super::cpu::{self, Filter, Kernels, Matrix};
@@ -80,7 +84,7 @@ impl Conv {
                 let y = match ending {
                     Ending::Bias(bias) => finish(engine, sums, bias, residual, activation),
                     Ending::Norm(norm) => {
-                        assert_ne!(activation, Activation::Gelu, "no network has that");
+                        assert!(matches!(activation, Activation::None | Activation::Relu));
                         norm.forward(engine, sums, residual, activation == Activation::Relu)
                     }
                 };
@@ -167,47 +171,18 @@ fn finish<const D: usize>(
 /// Layer normalisation.
 pub struct Norm {
     pub scale: Tensor<1>,
-    pub shift: Tensor<1>,
+    /// Without one, the mean is not taken out either, as in T5.
+    pub shift: Option<Tensor<1>>,
     pub epsilon: f64,
 }
 
 impl Norm {
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
-        module::layer_norm(x, self.scale.clone(), Some(self.shift.clone()), self.epsilon)
-    }
-}
-
-/// Scaled dot-product attention of one query a row, `[rows, width]`, over the slots of `cache`
-/// that the row's path names. `cache` is `[slots, 2 width]`, keys before values, and `paths` is
-/// `[rows, length]`. So beams share their common past, and reordering them moves no keys.
-pub fn attend(
-    engine: &Engine,
-    queries: Tensor<2>,
-    cache: Tensor<2>,
-    paths: Tensor<2, Int>,
-    heads: usize,
-) -> Tensor<2> {
-    match engine.method {
-        Method::Stock(_) => {
-            let ([rows, length], [_, width]) = (paths.dims(), queries.dims());
-            let head_width = width / heads;
-            let past =
-                cache.select(0, paths.flatten(0, 1)).reshape([rows, length, 2 * heads, head_width]);
-            let (keys, values) = (past.clone().narrow(2, 0, heads), past.narrow(2, heads, heads));
-            let products = keys * queries.reshape([rows, 1, heads, head_width]);
-            let weights = softmax(products.sum_dim(3) / (head_width as f32).sqrt(), 1); // [rows, length, heads, 1]
-            (values * weights).sum_dim(1).reshape([rows, width])
+        if self.shift.is_some() {
+            return module::layer_norm(x, self.scale.clone(), self.shift.clone(), self.epsilon);
         }
-        Method::Kernels(isa) => {
-            let (queries, cache) = (queries.into_dispatch(), cache.into_dispatch());
-            Tensor::from_dispatch(Dispatch::path_attention(
-                queries,
-                cache,
-                paths.into_dispatch(),
-                isa,
-                heads,
-            ))
-        }
+        let size = (x.clone().square().mean_dim(1) + self.epsilon).sqrt();
+        x / size * self.scale.clone().unsqueeze()
     }
 }
 

@@ -77,8 +77,9 @@ fn rounding_keeps_zeros_and_hides_no_nan() {
     }
 }
 
-fn activations() -> impl Strategy<Value = Activation> {
-    select(vec![Activation::None, Activation::Relu, Activation::Gelu])
+pub fn activations() -> impl Strategy<Value = Activation> {
+    use Activation::*;
+    select(vec![None, Relu, Gelu, GeluErf, Silu])
 }
 
 pub fn windows() -> impl Strategy<Value = Window> {
@@ -112,7 +113,7 @@ proptest! {
 
     #[test]
     fn linear(
-        (rows, inputs, outputs) in (1..30usize, 1..700usize, 1..200usize),
+        (rows, inputs, outputs) in (prop_oneof![1..30usize, 90..220usize], 1..700usize, 1..200usize),
         (transposed, with_residual) in any::<(bool, bool)>(),
         activation in activations(),
     ) {
@@ -130,11 +131,27 @@ proptest! {
     fn attention(
         (rows, length, heads, head_width) in (1..9usize, 1..40usize, 1..20usize, select(vec![1, 8, 21, 64])),
         slots in prop::collection::vec(0..50i32, 9 * 40),
+        with_bias: bool,
     ) {
         let (queries, cache) = (noise(1, [rows, heads * head_width]) * 4.0, noise(2, [50, 2 * heads * head_width]));
         assert_all_agree(|engine| {
             let paths = engine.indices(slots[..rows * length].to_vec(), [rows, length]);
-            to_vec(attend(engine, engine.array(queries.view()), engine.array(cache.view()), paths, heads))
+            let bias = with_bias.then(|| engine.array(noise(3, [length, heads]).view()));
+            to_vec(past::attend(engine, engine.array(queries.view()), engine.array(cache.view()), paths, bias, heads))
+        });
+    }
+
+    #[test]
+    fn memory(
+        (rows, length, heads, head_width) in (1..120usize, 1..200usize, 1..4usize, select(vec![1, 8, 21, 64, 80])),
+        (with_bias, bias_by_head) in any::<(bool, bool)>(),
+    ) {
+        assert_agree(&FORMATS[..2], |engine| {
+            let [queries, keys, values] = [(1, rows), (2, length), (3, length)]
+                .map(|(seed, count)| engine.array(noise(seed, [count, heads * head_width]).view()));
+            let bias = noise(4, [if bias_by_head { heads } else { 1 }, rows, length]);
+            let bias = with_bias.then(|| engine.array(bias.view()));
+            to_vec(Memory::new(engine, [keys, values], heads, false).attend(queries, bias))
         });
     }
 

@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use itertools::izip;
 use rayon::prelude::*;
 
-use super::{SHARE, floats};
+use super::{SHARE, values};
 use crate::nn::cpu::{Isa, dense};
 use crate::nn::ops::Adam;
 
@@ -18,7 +18,7 @@ pub fn adam(isa: Isa, step: Adam, state: [Tensor<1>; 3], gradient: Tensor<1>) ->
         state.each_mut().map(|it| it.storage_mut::<f32>().par_chunks_mut(SHARE));
     let Adam { gradient_scale, kept, rate, square_correction } = step;
     let [first, second] = Adam::BETAS;
-    let shares = (weights, means, squares, floats(&gradient).par_chunks(SHARE)).into_par_iter();
+    let shares = (weights, means, squares, values(&gradient).par_chunks(SHARE)).into_par_iter();
     shares.for_each(|(weights, means, squares, gradients)| {
         isa.vectorise(
             #[inline(always)]

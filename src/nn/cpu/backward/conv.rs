@@ -1,4 +1,4 @@
-//! Convolutions and matrix products, with their gradients.
+//! Convolutions, with their gradients.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ndarray::{Array4, ArrayView4, s};
 use rayon::prelude::*;
 
-use super::{FlexTensor, Input, flat, floats, matmul, record};
+use super::{FlexTensor, Input, flat, matmul, record, values};
 use crate::nn::activation::Activation;
 use crate::nn::cpu::images::Images;
 use crate::nn::cpu::{Filter, Isa, images, lanes, tensor};
@@ -18,22 +18,6 @@ use crate::nn::window::Window;
 const UNFOLDED_PIXELS: usize = 1024;
 /// Partial sums of a weight's gradient. A fixed number, so that results do not depend on the cores.
 const PARTS: usize = 16;
-
-/// `x weightᵀ`. The weight may be a transposed view, and its gradient is laid out as it is.
-pub fn product(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
-    let inputs = [Input::from(x), weight.into()];
-    let [x, weight] = inputs.each_ref().map(|input| input.tensor.primitive().clone());
-    let y = matmul(x.clone(), weight.transpose(0, 1));
-    record(inputs, y, move |gradient, [for_x, for_weight]| {
-        [
-            for_x.then(|| matmul(gradient.clone(), weight.clone())),
-            for_weight.then(|| match weight.is_contiguous() {
-                true => matmul(gradient.transpose(0, 1), x.clone()),
-                false => matmul(x.transpose(0, 1), gradient.clone()).transpose(0, 1),
-            }),
-        ]
-    })
-}
 
 /// `weight` is `[outputs, inputs, height, width]`.
 pub fn convolve(isa: Isa, x: Tensor<4>, weight: Tensor<4>, window: Window) -> Tensor<4> {
@@ -49,7 +33,7 @@ pub fn convolve(isa: Isa, x: Tensor<4>, weight: Tensor<4>, window: Window) -> Te
 }
 
 fn view(x: &FlexTensor) -> ArrayView4<'_, f32> {
-    ArrayView4::from_shape(x.shape().dims::<4>(), floats(x)).expect("its own shape")
+    ArrayView4::from_shape(x.shape().dims::<4>(), values(x)).expect("its own shape")
 }
 
 fn apply(isa: Isa, x: Images, weight: ArrayView4<f32>, window: Window) -> FlexTensor {
@@ -92,7 +76,7 @@ fn to_weight(gradient: &FlexTensor, x: Images, window: Window) -> FlexTensor {
         let count = UNFOLDED_PIXELS.min(pixels - first);
         let windows = unfold(x, window, [height, width], first..first + count);
         let sum = matmul(gradient.narrow(0, first, count).transpose(0, 1), windows);
-        floats(&sum).to_vec()
+        values(&sum).to_vec()
     };
     let firsts = (0..pixels).step_by(UNFOLDED_PIXELS).collect_vec();
     let parts = firsts.par_chunks(firsts.len().div_ceil(PARTS));

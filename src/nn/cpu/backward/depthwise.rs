@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use itertools::{iproduct, izip};
 use rayon::prelude::*;
 
-use super::{Input, flat, floats, record};
+use super::{Input, flat, record, values};
 use crate::nn::cpu::Isa;
 
 const TAPS: usize = 27;
@@ -33,10 +33,10 @@ pub fn depthwise(isa: Isa, x: Tensor<5>, taps: Tensor<2>) -> Tensor<5> {
         });
         flat(y)
     };
-    let y = apply(floats(&x), floats(&taps).chunks(channels).collect()).reshape(x.shape());
+    let y = apply(values(&x), values(&taps).chunks(channels).collect()).reshape(x.shape());
 
     record(inputs, y, move |gradient, _| {
-        let (x, gradient) = (floats(&x), floats(gradient));
+        let (x, gradient) = (values(&x), values(gradient));
         let of_plane = |(plane, gradient): (usize, &[f32])| {
             let mut sums = vec![0.0; TAPS * channels];
             each_pair(
@@ -56,7 +56,7 @@ pub fn depthwise(isa: Isa, x: Tensor<5>, taps: Tensor<2>) -> Tensor<5> {
         let planes: Vec<Vec<f32>> =
             gradient.par_chunks(plane_values).enumerate().map(of_plane).collect();
         let to_taps = (0..TAPS * channels).map(|at| planes.iter().map(|sums| sums[at]).sum());
-        let to_x = apply(gradient, floats(&taps).chunks(channels).rev().collect());
+        let to_x = apply(gradient, values(&taps).chunks(channels).rev().collect());
         [Some(to_x), Some(flat(to_taps.collect()))]
     })
 }

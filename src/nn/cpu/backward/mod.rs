@@ -6,6 +6,7 @@ mod conv;
 mod depthwise;
 mod norm;
 mod pool;
+mod product;
 mod rows;
 
 use std::fmt;
@@ -21,11 +22,12 @@ use burn::backend::{Autodiff, Flex, TensorMetadata};
 use burn::tensor::{Shape, Tensor, TensorData};
 
 pub use self::adam::adam;
-pub use self::conv::{convolve, product};
+pub use self::conv::convolve;
 pub use self::depthwise::depthwise;
 pub use self::norm::batch_norm;
 pub use self::pool::max_pool;
-pub use self::rows::{cross_entropy, gelu, softmax};
+pub use self::product::product;
+pub use self::rows::{activate, cross_entropy, softmax};
 use super::{FlexTensor, dense, values};
 
 /// Values that one thread takes at a time.
@@ -109,10 +111,6 @@ fn record<const N: usize, const D: usize>(
 fn flat(values: Vec<f32>) -> FlexTensor {
     let length = values.len();
     FlexTensor::from_data(TensorData::new(values, [length]))
-}
-
-fn floats(x: &FlexTensor) -> &[f32] {
-    values(x)
 }
 
 /// burn's matrix product, which takes a transposed view without copying it.

@@ -7,7 +7,7 @@ use burn::tensor::Tensor;
 use itertools::izip;
 use rayon::prelude::*;
 
-use super::{Input, SHARE, flat, floats, record};
+use super::{Input, SHARE, flat, record, values};
 use crate::nn::cpu::Isa;
 
 /// Returns the result, and each channel's mean and biased variance.
@@ -23,10 +23,10 @@ pub fn batch_norm(
     let residual = residual.unwrap_or_else(|| x.clone().without_autodiff());
     let inputs = [Input::from(x), scale.into(), shift.into(), residual.into()];
     let [x, scale, shift, residual] = inputs.each_ref().map(Input::dense);
-    let lines = Lines::new(isa, floats(&x).len(), floats(&scale).len());
+    let lines = Lines::new(isa, values(&x).len(), values(&scale).len());
     let count = (lines.length / lines.channels) as f64;
 
-    let [sums, squares] = lines.sums(floats(&x), floats(&x));
+    let [sums, squares] = lines.sums(values(&x), values(&x));
     let mean: Vec<_> = sums.iter().map(|sum| sum / count).collect();
     let variance = izip!(&mean, squares).map(|(mean, sum)| (sum / count - mean * mean).max(0.0));
     let variance: Vec<_> = variance.collect();
@@ -34,16 +34,16 @@ pub fn batch_norm(
     let unit: Vec<_> =
         variance.iter().map(|variance| (variance + epsilon).sqrt().recip()).collect();
     let gain: Vec<_> =
-        izip!(&unit, floats(&scale)).map(|(unit, &it)| unit * f64::from(it)).collect();
+        izip!(&unit, values(&scale)).map(|(unit, &it)| unit * f64::from(it)).collect();
 
     let gains = lines.repeat(|channel| gain[channel]);
-    let offsets = lines.repeat(|it| f64::from(floats(&shift)[it]) - mean[it] * gain[it]);
-    let (values, added) = (floats(&x), floats(&residual));
+    let offsets = lines.repeat(|it| f64::from(values(&shift)[it]) - mean[it] * gain[it]);
+    let (given, added) = (values(&x), values(&residual));
     let y = lines.write(
         #[inline(always)]
         |at, y| {
             for (y, x, added, gain, offset) in
-                izip!(y, &values[at.clone()], &added[at], &gains, &offsets)
+                izip!(y, &given[at.clone()], &added[at], &gains, &offsets)
             {
                 let value = x * gain + offset + if has_residual { *added } else { 0.0 };
                 *y = if rectify && value < 0.0 { 0.0 } else { value };
@@ -53,7 +53,7 @@ pub fn batch_norm(
     let y = flat(y).reshape(x.shape());
 
     let y = record(inputs, y.clone(), move |gradient, _| {
-        let (outputs, incoming) = (floats(&y), floats(gradient));
+        let (outputs, incoming) = (values(&y), values(gradient));
         let gradient = if rectify {
             flat(lines.write(
                 #[inline(always)]
@@ -67,7 +67,7 @@ pub fn batch_norm(
         } else {
             gradient.clone()
         };
-        let (passed, x) = (floats(&gradient), floats(&x));
+        let (passed, x) = (values(&gradient), values(&x));
         let [to_shift, products] = lines.sums(passed, x);
         let to_scale = |it: usize| (products[it] - mean[it] * to_shift[it]) * unit[it];
         // gain (gradient - its mean - normalised x times the mean of their product)

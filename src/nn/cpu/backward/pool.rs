@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use itertools::izip;
 use rayon::prelude::*;
 
-use super::{Input, flat, floats, record};
+use super::{Input, flat, record, values};
 use crate::nn::cpu::lanes::{self, larger};
 use crate::nn::cpu::{Isa, tensor};
 use crate::nn::window::Window;
@@ -27,7 +27,7 @@ pub fn max_pool(isa: Isa, x: Tensor<4>, window: Window) -> Tensor<4> {
     };
 
     let mut y = vec![f32::NEG_INFINITY; count * pooled_values];
-    y.par_chunks_mut(pooled_values).zip(floats(&x).par_chunks(image_values)).for_each(|(y, x)| {
+    y.par_chunks_mut(pooled_values).zip(values(&x).par_chunks(image_values)).for_each(|(y, x)| {
         isa.vectorise(
             #[inline(always)]
             || {
@@ -43,9 +43,9 @@ pub fn max_pool(isa: Isa, x: Tensor<4>, window: Window) -> Tensor<4> {
 
     record(inputs, y.clone(), move |gradient, _| {
         let mut to_x = vec![0.0; count * image_values];
-        let inputs = to_x.par_chunks_mut(image_values).zip(floats(&x).par_chunks(image_values));
+        let inputs = to_x.par_chunks_mut(image_values).zip(values(&x).par_chunks(image_values));
         let outputs =
-            floats(&y).par_chunks(pooled_values).zip(floats(gradient).par_chunks(pooled_values));
+            values(&y).par_chunks(pooled_values).zip(values(gradient).par_chunks(pooled_values));
         inputs.zip(outputs).for_each(|((to_x, x), (y, gradient))| {
             let mut unclaimed = gradient.to_vec();
             isa.vectorise(

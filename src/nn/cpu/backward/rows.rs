@@ -5,9 +5,10 @@ use burn::tensor::Tensor;
 use itertools::izip;
 use rayon::prelude::*;
 
-use super::{Input, SHARE, flat, floats, record};
-use crate::nn::cpu::Isa;
-use crate::nn::cpu::lanes::{self, GELU_CUBIC, GELU_SLOPE, exp};
+use super::{Input, SHARE, flat, record, values};
+use crate::nn::activation::Activation;
+use crate::nn::cpu::gates::{Gate, Gelu, GeluErf, Silu};
+use crate::nn::cpu::{Isa, lanes};
 
 /// New values, filled row by row. `fill` gets where the row begins.
 fn write(isa: Isa, length: usize, row: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Vec<f32> {
@@ -23,39 +24,47 @@ fn write(isa: Isa, length: usize, row: usize, fill: impl Fn(usize, &mut [f32]) +
     values
 }
 
-/// The tanh form.
-pub fn gelu<const D: usize>(isa: Isa, x: Tensor<D>) -> Tensor<D> {
-    #[inline(always)]
-    fn derivative(x: f32) -> f32 {
-        let gate = lanes::gelu_gate(x);
-        gate + x * gate * (1.0 - gate) * GELU_SLOPE * (1.0 + 3.0 * GELU_CUBIC * x * x)
+pub fn activate<const D: usize>(isa: Isa, x: Tensor<D>, activation: Activation) -> Tensor<D> {
+    match activation {
+        Activation::None | Activation::Relu => activation.apply(x),
+        Activation::Gelu => gated::<Gelu, D>(isa, x),
+        Activation::GeluErf => gated::<GeluErf, D>(isa, x),
+        Activation::Silu => gated::<Silu, D>(isa, x),
     }
+}
+
+fn gated<G: Gate, const D: usize>(isa: Isa, x: Tensor<D>) -> Tensor<D> {
     let inputs = [Input::from(x)];
     let x = inputs[0].dense();
-    let values = floats(&x);
+    let all = values(&x);
     let y = write(
         isa,
-        values.len(),
+        all.len(),
         SHARE,
         #[inline(always)]
         |at, y| {
             lanes::map_into(
-                &values[at..][..y.len()],
+                &all[at..][..y.len()],
                 y,
                 #[inline(always)]
-                |x| x * lanes::gelu_gate(x),
+                |x| G::apply(x),
             )
         },
     );
     record(inputs, flat(y).reshape(x.shape()), move |gradient, _| {
-        let (x, gradient) = (floats(&x), floats(gradient));
+        let (x, gradient) = (values(&x), values(gradient));
         [Some(flat(write(
             isa,
             x.len(),
             SHARE,
             #[inline(always)]
             |at, to_x| {
-                lanes::map_into(&x[at..][..to_x.len()], to_x, derivative);
+                lanes::map_into(
+                    &x[at..][..to_x.len()],
+                    to_x,
+                    #[inline(always)]
+                    |x| G::derivative(x),
+                );
                 lanes::update(to_x, &gradient[at..][..to_x.len()], |a, b| a * b);
             },
         )))]
@@ -65,17 +74,8 @@ pub fn gelu<const D: usize>(isa: Isa, x: Tensor<D>) -> Tensor<D> {
 /// Writes a row's softmax, and returns the log of the sum of its exponentials.
 #[inline(always)]
 fn softmax_row(x: &[f32], y: &mut [f32]) -> f32 {
-    let peak = lanes::max(x);
-    lanes::map_into(
-        x,
-        y,
-        #[inline(always)]
-        |x| exp(x - peak),
-    );
-    let total = lanes::fold(y, 0.0, |a, b| a + b, |a, b| a + b);
-    // Numbers so small that they are subnormal would slow every later product.
-    y.iter_mut().for_each(|y| *y = if *y < 1e-20 { 0.0 } else { *y * total.recip() });
-    peak + total.ln()
+    y.copy_from_slice(x);
+    lanes::softmax(y)
 }
 
 /// Along the last axis.
@@ -83,17 +83,17 @@ pub fn softmax<const D: usize>(isa: Isa, x: Tensor<D>) -> Tensor<D> {
     let row = x.dims()[D - 1];
     let inputs = [Input::from(x)];
     let x = inputs[0].dense();
-    let values = floats(&x);
+    let all = values(&x);
     let y = write(
         isa,
-        values.len(),
+        all.len(),
         row,
         #[inline(always)]
-        |at, y| _ = softmax_row(&values[at..][..row], y),
+        |at, y| _ = softmax_row(&all[at..][..row], y),
     );
     let y = flat(y).reshape(x.shape());
     record(inputs, y.clone(), move |gradient, _| {
-        let (y, gradient) = (floats(&y), floats(gradient));
+        let (y, gradient) = (values(&y), values(gradient));
         [Some(flat(write(
             isa,
             y.len(),
@@ -116,7 +116,7 @@ pub fn cross_entropy(isa: Isa, logits: Tensor<2>, targets: &[u32]) -> Tensor<1> 
     let inputs = [Input::from(logits)];
     let logits = inputs[0].dense();
     let mut errors = vec![0.0; rows * row];
-    let each = errors.par_chunks_mut(row).zip(floats(&logits).par_chunks(row)).zip(targets);
+    let each = errors.par_chunks_mut(row).zip(values(&logits).par_chunks(row)).zip(targets);
     let losses = each.map(|((errors, logits), &target)| {
         let log_total = isa.vectorise(
             #[inline(always)]
@@ -127,7 +127,7 @@ pub fn cross_entropy(isa: Isa, logits: Tensor<2>, targets: &[u32]) -> Tensor<1> 
     });
     let loss = losses.collect::<Vec<f32>>().iter().sum::<f32>() / rows as f32;
     record(inputs, flat(vec![loss]), move |gradient, _| {
-        let factor = floats(gradient)[0] / rows as f32;
+        let factor = values(gradient)[0] / rows as f32;
         [Some(flat(errors.par_iter().with_min_len(SHARE).map(|error| error * factor).collect()))]
     })
 }
