@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::model::{Device, Options};
+use crate::train::impression::Tuned;
 use crate::train::{self, Config, Places, Stage};
 
 #[derive(clap::Args)]
@@ -32,6 +33,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Fine-tune an encoder-decoder to write Impressions as a site's radiologists do
+    Impression(train::impression::Course),
     /// Fit only a bundle's thresholds, on the validation split of other data
     Thresholds {
         /// The bundle to start from, which is not changed
@@ -51,6 +54,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let folder =
         |given: Option<PathBuf>, places: &Places| given.unwrap_or(places.run.join("bundle"));
     let made = match (args.action, args.config.zip(args.places)) {
+        (Some(Action::Impression(course)), _) => {
+            let Tuned { model, test } = course.train()?;
+            let (model, test) = (model.display(), test.display());
+            println!("The model is in {model}. To measure it on the reports that were set aside:");
+            println!("  ctscribe evaluate impression {test} --model {model} --out evaluation");
+            None
+        }
         (Some(Action::Thresholds { model, places, bundle, options }), _) => {
             Some(train::refit_thresholds(&model, &folder(bundle, &places), &places, options)?)
         }

@@ -114,6 +114,14 @@ impl Engine {
         }
     }
 
+    /// This engine for a network whose numbers can outgrow f16.
+    pub(super) fn wide_ranged(&self) -> Self {
+        match self.method {
+            Method::Stock(_) => Self { method: Method::Stock(DType::F32), ..self.clone() },
+            Method::Kernels(_) => self.clone(),
+        }
+    }
+
     pub(super) fn cpu(method: Method) -> Self {
         Self { device: BurnDevice::flex(), method }
     }

@@ -16,6 +16,30 @@ use safetensors::{Dtype, SafeTensors, View};
 use super::weights::{Store, Stored};
 use super::{Error, ops};
 
+/// The tensors of one model, in one file or several.
+pub struct Shards(Vec<Box<dyn Store>>);
+
+impl Shards {
+    /// Opens safetensors files, and any others as PyTorch saves them.
+    pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let open = |path: &Path| -> Result<Box<dyn Store>, Error> {
+            Ok(match path.extension().is_some_and(|it| it == "safetensors") {
+                true => Box::new(SafetensorsFile::open(path)?),
+                false => Box::new(Checkpoint::open(path)?),
+            })
+        };
+        paths.iter().map(|path| open(path.as_ref())).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Store for Shards {
+    fn read(&self, name: &str) -> Result<Stored, Error> {
+        let mut results = self.0.iter().map(|shard| shard.read(name));
+        let found = results.find(|it| !matches!(it, Err(Error::MissingTensor(_))));
+        found.unwrap_or_else(|| Err(Error::MissingTensor(name.into())))
+    }
+}
+
 /// A safetensors file. Each tensor is mapped only while it is in use, so loading a model
 /// does not hold the file and the packed weights in memory together.
 pub struct SafetensorsFile {

@@ -16,19 +16,23 @@ mod learn;
 mod ops;
 mod resnet;
 mod roberta;
+mod seq2seq;
 mod weights;
 mod window;
 
-pub use self::beam::Search;
+pub use self::beam::{Rules, Search};
 pub use self::classifier::{Classifier, EncoderConfig, HeadsConfig, Reading};
 pub use self::ctagrg::{Architecture, CtAgrg};
 pub use self::ctnet::CtNetConfig;
 pub use self::ctvit::CtVitConfig;
 pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
-pub use self::files::{Checkpoint, SafetensorsFile};
+pub use self::files::{Checkpoint, SafetensorsFile, Shards};
 pub use self::gpt2::{Gpt2Config, Positions};
 pub use self::learn::{Learner, Pretrained, Sentence, Stage};
 pub use self::roberta::{Roberta, RobertaConfig};
+pub use self::seq2seq::{
+    EncoderDecoder, Family, Lora, Pair, Seq2SeqConfig, Seq2SeqLearner, Seq2SeqTensors,
+};
 pub use self::weights::{Store, Stored};
 
 /// Why a network cannot be loaded or run.

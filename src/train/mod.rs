@@ -8,6 +8,7 @@ mod checkpoints;
 mod config;
 mod curves;
 mod fit;
+pub mod impression;
 mod labels;
 mod language;
 mod readings;

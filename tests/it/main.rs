@@ -9,4 +9,5 @@ mod model;
 mod node;
 mod phantom;
 mod reports;
+mod seq2seq;
 mod training;

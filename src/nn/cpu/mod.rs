@@ -143,13 +143,17 @@ impl Kernels for Flex {
 /// See [`super::ops::Memory`].
 pub fn pack_heads(isa: Isa, keys_and_values: [Tensor<2>; 2], heads: usize) -> Heads {
     let [keys, values] =
-        keys_and_values.map(|it| dense(it.try_into_primitive::<Flex>().expect("on the CPU")));
+        keys_and_values.map(primitive);
     Heads::pack(isa, rows(&keys), rows(&values), heads)
 }
 
 /// See [`super::ops::likeliest`]. Its result is no tensor, so it needs no dispatch.
 pub fn likeliest(isa: Isa, logits: TensorData, count: usize) -> Vec<Vec<Candidate>> {
     decode::likeliest(isa, logits.as_slice().expect("logits are f32"), logits.shape()[1], count)
+}
+
+fn primitive<const D: usize>(x: Tensor<D>) -> FlexTensor {
+    dense(x.try_into_primitive::<Flex>().expect("on the CPU"))
 }
 
 fn dense(x: FlexTensor) -> FlexTensor {

@@ -110,6 +110,16 @@ impl Parameters {
         Ok(())
     }
 
+    /// Tensors of the same names and shapes, from `store`.
+    pub fn read_like(&self, store: &dyn Store) -> Result<Self, Error> {
+        let (copy, names) = (Self::new(self.engine.clone(), self.seed), self.all().keys().cloned().collect::<Vec<_>>());
+        for name in names {
+            let stored = store.read(&name)?;
+            copy.insert(&name, &stored.shape, stored.to_vec());
+        }
+        Ok(copy)
+    }
+
     /// A pass in which the tensors that `learns` names get gradients.
     pub fn pass(&self, learns: fn(&str) -> bool, dropout: f64) -> Pass<'_> {
         Pass { parameters: self, learns, dropout, leaves: Mutex::default() }
@@ -134,9 +144,21 @@ impl Parameters {
 
     /// AdamW, on the mean of the gradients since the last step.
     pub fn step(&mut self, learning_rate: f64, weight_decay: f64) {
+        self.step_scaled(1.0, learning_rate, weight_decay);
+    }
+
+    /// The same, with that mean shortened to `max_norm` if it is longer.
+    pub fn step_within(&mut self, max_norm: f32, learning_rate: f64, weight_decay: f64) {
+        let gradients: Vec<_> = self.all().values().filter_map(|it| it.gradient.clone()).collect();
+        let norm = self.engine.length(gradients) / self.passes as f32;
+        self.step_scaled((max_norm / norm).min(1.0), learning_rate, weight_decay);
+    }
+
+    fn step_scaled(&mut self, scale: f32, learning_rate: f64, weight_decay: f64) {
         self.steps += 1;
-        let step =
+        let mut step =
             Adam::new(self.steps, std::mem::take(&mut self.passes), learning_rate, weight_decay);
+        step.gradient_scale *= scale;
         for parameter in self.all().values_mut() {
             let Some(gradient) = parameter.gradient.take() else { continue };
             let zeros = || [(); 2].map(|()| gradient.zeros_like());

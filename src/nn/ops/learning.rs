@@ -115,6 +115,18 @@ impl Engine {
         }
     }
 
+    /// The Euclidean length of all these together.
+    pub(in crate::nn) fn length(&self, parts: Vec<Tensor<1>>) -> f32 {
+        let squares = match self.method {
+            Method::Stock(_) => {
+                let each = parts.into_iter().map(|it| it.square().sum());
+                super::to_vec(Tensor::cat(each.collect(), 0).sum())[0]
+            }
+            Method::Kernels(isa) => parts.into_iter().map(|it| backward::squares(isa, it)).sum(),
+        };
+        squares.sqrt()
+    }
+
     /// The weights and their two moments, after a step of AdamW.
     pub(in crate::nn) fn adam(
         &self,

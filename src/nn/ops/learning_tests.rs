@@ -114,7 +114,9 @@ proptest! {
         let run = |method| {
             let engine = Engine::cpu(method);
             let [weights, means, squares, gradient] = [0, 1, 2, 3].map(|seed| engine.array::<1>(noise(seed, length).view()));
-            engine.adam(Adam::new(number, 3, 0.1, 0.5), [weights, means, squares.abs()], gradient).map(to_vec).concat()
+            let length = engine.length(vec![weights.clone(), gradient.clone()]);
+            let state = engine.adam(Adam::new(number, 3, 0.1, 0.5), [weights, means, squares.abs()], gradient);
+            [state.map(to_vec).concat(), vec![length / 200.0]].concat()
         };
         for (method, _) in kernels(&FORMATS[..1]) {
             assert_close(method, &run(method), &run(Method::Stock(DType::F32)), 1e-5);

@@ -6,13 +6,23 @@ use itertools::izip;
 use rayon::prelude::*;
 
 use super::{SHARE, values};
-use crate::nn::cpu::{Isa, dense};
+use crate::nn::cpu::{Isa, lanes, primitive};
 use crate::nn::ops::Adam;
+
+/// The sum of a gradient's squares, in an order that does not depend on the cores.
+pub fn squares(isa: Isa, gradient: Tensor<1>) -> f32 {
+    let gradient = primitive(gradient);
+    let shares = values(&gradient).par_chunks(SHARE).map(|share| {
+        isa.vectorise(
+            #[inline(always)]
+            || lanes::dot(share, share),
+        )
+    });
+    shares.collect::<Vec<_>>().iter().sum()
+}
 
 /// The weights and their two moments, after a step.
 pub fn adam(isa: Isa, step: Adam, state: [Tensor<1>; 3], gradient: Tensor<1>) -> [Tensor<1>; 3] {
-    let primitive =
-        |tensor: Tensor<1>| dense(tensor.try_into_primitive::<Flex>().expect("on the CPU"));
     let (mut state, gradient) = (state.map(primitive), primitive(gradient));
     let [weights, means, squares] =
         state.each_mut().map(|it| it.storage_mut::<f32>().par_chunks_mut(SHARE));

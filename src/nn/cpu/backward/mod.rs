@@ -21,7 +21,7 @@ use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Flex, TensorMetadata};
 use burn::tensor::{Shape, Tensor, TensorData};
 
-pub use self::adam::adam;
+pub use self::adam::{adam, squares};
 pub use self::conv::convolve;
 pub use self::depthwise::depthwise;
 pub use self::norm::batch_norm;

@@ -1,0 +1,81 @@
+//! A site's reports as prompts and Impressions, split by patient.
+
+use std::path::Path;
+
+use anyhow::ensure;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::dataset::Split;
+use crate::impression::{self, Case, Row, Tokens};
+use crate::seq2seq::Vocabulary;
+use crate::{atomic, table};
+
+/// What the model reads, and what it should write.
+#[derive(serde::Serialize)]
+pub struct Example {
+    pub prompt: String,
+    pub impression: String,
+}
+
+pub struct Reports {
+    pub tokens: Tokens,
+    pub train: Vec<Row>,
+    pub valid: Vec<Row>,
+    pub test: Vec<Row>,
+}
+
+impl Reports {
+    /// Keeps one of each report that has both findings and an Impression.
+    pub fn read(path: &Path, min_reports: usize, seed: u64) -> anyhow::Result<Self> {
+        let rows = impression::read_table(path)?;
+        let all = rows.len();
+        let whole = rows.into_iter().filter(|it| it.impression.is_some() && !it.case.findings.is_empty());
+        let distinct = whole.unique_by(|it| (it.case.whole_prompt(), it.impression.clone()));
+        let mut splits =
+            distinct.into_group_map_by(|it| Split::of(it.patient.as_ref().unwrap_or(&it.case.findings), seed));
+        let [train, valid, test] =
+            [Split::Train, Split::Valid, Split::Test].map(|it| splits.remove(&it).unwrap_or_default());
+        let usable = train.len() + valid.len() + test.len();
+        ensure!(
+            !train.is_empty() && !valid.is_empty(),
+            "{} has {usable} distinct reports with both findings and an Impression, which is too \
+             few. An Impression is in a column named impression, or under that heading in the text",
+            path.display()
+        );
+        tracing::info!(
+            "{} reports train, {} validate and {} are set aside; {} are repeats or lack a part",
+            train.len(),
+            valid.len(),
+            test.len(),
+            all - usable
+        );
+        let tokens = Tokens::assign(train.iter().map(|it| &*it.case.radiologist), min_reports);
+        tracing::info!("{} radiologists have a token of their own", tokens.radiologists.len());
+        Ok(Self { tokens, train, valid, test })
+    }
+
+    pub fn examples(&self, rows: &[Row], vocabulary: &Vocabulary) -> anyhow::Result<Vec<Example>> {
+        let example = |row: &Row| {
+            let radiologist = self.tokens.of(&row.case.radiologist).to_owned();
+            let prompt = Case { radiologist, ..row.case.clone() }.prompt(|it| vocabulary.fits(it))?;
+            let impression = impression::numbered(row.impression.as_deref().unwrap_or_default());
+            Ok(Example { prompt, impression })
+        };
+        rows.par_iter().map(example).collect()
+    }
+
+    /// Writes the reports that neither trained nor validated, as a table for `evaluate`.
+    pub fn write_test(&self, path: &Path) -> anyhow::Result<()> {
+        atomic::write(path, |partial| {
+            let mut csv = csv::Writer::from_path(partial)?;
+            csv.write_record(["id", "description", "radiologist", "findings", "indication", "impression"])?;
+            for Row { id, case, impression, .. } in &self.test {
+                let Case { description, radiologist, findings, indication } = case;
+                let cells = [id, description, radiologist, findings, indication].into_iter();
+                csv.write_record(cells.chain(impression).map(|cell| table::inert(cell)))?;
+            }
+            Ok(csv.flush()?)
+        })
+    }
+}
