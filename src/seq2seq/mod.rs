@@ -63,7 +63,8 @@ impl Seq2Seq {
     pub fn generate_tokens(&self, prompts: &[String]) -> anyhow::Result<Vec<Vec<u32>>> {
         let Vocabulary { search, rules, .. } = self.vocabulary;
         let batch = |prompts: &[String]| {
-            let sources: Vec<_> = prompts.iter().map(|it| self.vocabulary.encode(it)).try_collect()?;
+            let sources: Vec<_> =
+                prompts.iter().map(|it| self.vocabulary.encode(it)).try_collect()?;
             Ok(self.network.generate(&sources, search, rules)?)
         };
         prompts.chunks(PROMPTS_AT_ONCE).map(batch).flatten_ok().collect()

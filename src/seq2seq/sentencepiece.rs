@@ -66,12 +66,14 @@ pub fn tokenizer(file: &[u8], family: Family) -> anyhow::Result<Value> {
     let name = |at| if at < 2 { format!("<mask_{}>", at + 1) } else { format!("<unk_{at}>") };
     let reserved: Vec<_> = (0..PEGASUS_RESERVED).map(name).collect();
     if family == Family::Pegasus {
-        pieces.splice(2..2, reserved.iter().map(|text| Piece { text, score: -100.0, kind: CONTROL }));
+        pieces
+            .splice(2..2, reserved.iter().map(|text| Piece { text, score: -100.0, kind: CONTROL }));
     }
     let unknown = pieces.iter().position(|it| it.kind == UNKNOWN).context("it has no <unk>")?;
     let special = pieces.iter().enumerate().filter(|(_, it)| matches!(it.kind, UNKNOWN | CONTROL));
     let map = BASE64_STANDARD.encode(character_map);
-    let spaces = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true});
+    let spaces =
+        json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true});
     let end = json!({"SpecialToken": {"id": "</s>", "type_id": 0}});
     let text = |id| json!({"Sequence": {"id": id, "type_id": 0}});
     Ok(json!({

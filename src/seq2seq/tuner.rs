@@ -19,7 +19,12 @@ pub struct Tuner {
 
 impl Tuner {
     /// `model` is a folder, or a name on the hub.
-    pub fn load(model: &str, lora: Option<Lora>, options: Options, seed: u64) -> anyhow::Result<Self> {
+    pub fn load(
+        model: &str,
+        lora: Option<Lora>,
+        options: Options,
+        seed: u64,
+    ) -> anyhow::Result<Self> {
         let engine = Engine::choose(options)?;
         let load = || {
             let saved = Saved::find(model)?;

@@ -77,7 +77,10 @@ impl Vocabulary {
     }
 
     pub(super) fn encode_pairs(&self, pairs: &[(&str, &str)]) -> anyhow::Result<Vec<Pair>> {
-        pairs.iter().map(|(source, target)| Ok([self.encode(source)?, self.encode(target)?])).collect()
+        pairs
+            .iter()
+            .map(|(source, target)| Ok([self.encode(source)?, self.encode(target)?]))
+            .collect()
     }
 
     pub(super) fn decode(&self, tokens: &[u32]) -> anyhow::Result<String> {
@@ -86,11 +89,13 @@ impl Vocabulary {
     }
 
     fn encode_within(&self, text: &str, limit: usize) -> anyhow::Result<Vec<u32>> {
-        let mut options =
-            EncodeOptions::default().without_padding().with_truncation(TruncationParams::new(limit));
+        let mut options = EncodeOptions::default()
+            .without_padding()
+            .with_truncation(TruncationParams::new(limit));
         // A report that holds "</s>" does not end there.
         options.encode_special_tokens = true;
-        let encodings = self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error));
+        let encodings =
+            self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error));
         Ok(encodings.context("cannot turn a text into tokens")?[0].ids().to_vec())
     }
 }

@@ -125,10 +125,7 @@ impl Kernels for Flex {
         let (shape @ [_, width], bias) = (queries.shape().dims(), bias.dense());
         let paths = paths.as_slice().expect("a dense tensor of i32");
         let (queries, bias) = (values(&queries), bias.as_ref().map(values));
-        tensor(
-            decode::attend(isa, queries, values(&cache), paths, bias, heads, width),
-            shape,
-        )
+        tensor(decode::attend(isa, queries, values(&cache), paths, bias, heads, width), shape)
     }
 
     fn memory_attention(queries: FlexTensor, bias: Residual<Self>, heads: &Heads) -> FlexTensor {
@@ -142,8 +139,7 @@ impl Kernels for Flex {
 
 /// See [`super::ops::Memory`].
 pub fn pack_heads(isa: Isa, keys_and_values: [Tensor<2>; 2], heads: usize) -> Heads {
-    let [keys, values] =
-        keys_and_values.map(primitive);
+    let [keys, values] = keys_and_values.map(primitive);
     Heads::pack(isa, rows(&keys), rows(&values), heads)
 }
 

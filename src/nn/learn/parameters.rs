@@ -112,7 +112,10 @@ impl Parameters {
 
     /// Tensors of the same names and shapes, from `store`.
     pub fn read_like(&self, store: &dyn Store) -> Result<Self, Error> {
-        let (copy, names) = (Self::new(self.engine.clone(), self.seed), self.all().keys().cloned().collect::<Vec<_>>());
+        let (copy, names) = (
+            Self::new(self.engine.clone(), self.seed),
+            self.all().keys().cloned().collect::<Vec<_>>(),
+        );
         for name in names {
             let stored = store.read(&name)?;
             copy.insert(&name, &stored.shape, stored.to_vec());

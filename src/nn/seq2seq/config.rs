@@ -99,7 +99,9 @@ impl TryFrom<Saved> for Seq2SeqConfig {
         };
         let is_whole = |it: StackConfig| {
             (1..=256).contains(&it.layers)
-                && [it.heads, it.head_width, it.inner_width].iter().all(|it| (1..1 << 20).contains(it))
+                && [it.heads, it.head_width, it.inner_width]
+                    .iter()
+                    .all(|it| (1..1 << 20).contains(it))
         };
         let fits = is_whole(config.encoder)
             && is_whole(config.decoder)

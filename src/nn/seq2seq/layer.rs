@@ -158,7 +158,9 @@ impl Layer {
     pub fn feed_forward(&self, x: Tensor<2>) -> Tensor<2> {
         self.joint.around(x, |x| {
             let gate = self.widen.forward(x.clone(), None, self.activation);
-            self.beside.iter().fold(gate, |gate, it| gate * it.forward(x.clone(), None, Activation::None))
+            self.beside
+                .iter()
+                .fold(gate, |gate, it| gate * it.forward(x.clone(), None, Activation::None))
         })
     }
 }

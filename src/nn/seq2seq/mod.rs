@@ -64,7 +64,8 @@ impl EncoderDecoder {
 
     fn build(model: &Parts, decoder_engine: &Engine, has_own_head: bool) -> Result<Self, Error> {
         let (config, weights) = (*model.config, &model.weights);
-        let table = |name: &str| weights.at(name).table(config.vocabulary, config.width, GPT2_START);
+        let table =
+            |name: &str| weights.at(name).table(config.vocabulary, config.width, GPT2_START);
         let bias = || weights.tensor(HEAD_BIAS, [1, config.vocabulary], GPT2_START);
         Ok(Self {
             config,
@@ -93,15 +94,18 @@ impl EncoderDecoder {
             let memories = self.read(self.embed(source), &[source.len()]);
             read.iter_mut().zip(memories).for_each(|(all, new)| all.extend(new));
         }
-        let mut past = self.decoder.past(sources.len(), sources.len() * search.beams * USUAL_TOKENS);
+        let mut past =
+            self.decoder.past(sources.len(), sources.len() * search.beams * USUAL_TOKENS);
         let (mut owners, mut finite) = (Vec::from_iter(0..sources.len()), true);
         let found = search.run(rules, sources.len(), |rows, count| {
             owners = rows.iter().map(|row| owners[row.parent]).collect();
             let runs = owners.iter().copied().dedup_with_count().collect_vec();
             let position = past.advance(rows.iter().map(|row| row.parent));
             let embedded = self.embed(&rows.iter().map(|row| row.token).collect_vec());
-            let logits = self.logits(self.decoder.step(embedded, position, &mut past, &read, &runs));
-            let candidates = ops::likeliest(&self.engine, logits, count.min(self.config.vocabulary));
+            let logits =
+                self.logits(self.decoder.step(embedded, position, &mut past, &read, &runs));
+            let candidates =
+                ops::likeliest(&self.engine, logits, count.min(self.config.vocabulary));
             finite &= candidates.iter().flatten().all(|it| it.log_probability.is_finite());
             candidates
         });

@@ -23,10 +23,16 @@ pub struct Positions {
 
 #[expect(clippy::large_enum_variant, reason = "a model has two")]
 enum Form {
-    Learned { table: Tensor<2>, norm: Norm },
+    Learned {
+        table: Tensor<2>,
+        norm: Norm,
+    },
     Sinusoids,
     /// `[buckets, heads]`: what each class of distance adds to a score.
-    Relative { table: Tensor<2>, farthest: usize },
+    Relative {
+        table: Tensor<2>,
+        farthest: usize,
+    },
 }
 
 impl Positions {

@@ -102,9 +102,9 @@ impl Stack {
     ) -> Tensor<2> {
         let counts = owners.iter().map(|&(count, _)| count).collect_vec();
         for (index, layer) in self.layers.iter().enumerate() {
-            x = layer.own.forward(x, |queries, x| {
-                attend(index, queries, layer.own.keys_and_values(x))
-            });
+            x = layer
+                .own
+                .forward(x, |queries, x| attend(index, queries, layer.own.keys_and_values(x)));
             if let Some(cross) = &layer.cross {
                 x = cross.forward(x, |queries, _| {
                     let each = pieces(queries * self.scale, &counts).zip(owners);

@@ -182,12 +182,15 @@ impl Task<Tuner> for Lessons {
 
     fn validate(&self, tuner: &mut Tuner) -> anyhow::Result<Validation> {
         let (model, count) = (tuner.model()?, self.valid.len() as f32);
-        let likelihoods = model.log_likelihoods(&self.valid.iter().map(Example::pair).collect_vec())?;
-        let written = model.generate(&self.valid.iter().map(|it| it.prompt.clone()).collect_vec())?;
+        let likelihoods =
+            model.log_likelihoods(&self.valid.iter().map(Example::pair).collect_vec())?;
+        let written =
+            model.generate(&self.valid.iter().map(|it| it.prompt.clone()).collect_vec())?;
         // The items' numbers would match by themselves.
         let words = |text| impression::items(text).join(" ");
         let each = written.iter().zip(&self.valid);
-        let rouge: f64 = each.map(|(ours, it)| eval::rouge_l(&words(ours), &words(&it.impression))).sum();
+        let rouge: f64 =
+            each.map(|(ours, it)| eval::rouge_l(&words(ours), &words(&it.impression))).sum();
         Ok(Validation {
             loss: -likelihoods.iter().sum::<f32>() / count,
             scores: vec![("ROUGE-L".into(), rouge as f32 / count)],

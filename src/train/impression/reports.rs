@@ -30,12 +30,17 @@ impl Reports {
     pub fn read(path: &Path, min_reports: usize, seed: u64) -> anyhow::Result<Self> {
         let rows = impression::read_table(path)?;
         let all = rows.len();
-        let whole = rows.into_iter().filter(|it| it.impression.is_some() && !it.case.findings.is_empty());
+        let whole =
+            rows.into_iter().filter(|it| it.impression.is_some() && !it.case.findings.is_empty());
         let distinct = whole.unique_by(|it| (it.case.whole_prompt(), it.impression.clone()));
-        let mut splits =
-            distinct.into_group_map_by(|it| Split::of(it.patient.as_ref().unwrap_or(&it.case.findings), seed));
-        let [train, valid, test] =
-            [Split::Train, Split::Valid, Split::Test].map(|it| splits.remove(&it).unwrap_or_default());
+        let (mut train, mut valid, mut test) = (Vec::new(), Vec::new(), Vec::new());
+        for row in distinct {
+            match Split::of(row.patient.as_ref().unwrap_or(&row.case.findings), seed) {
+                Split::Train => train.push(row),
+                Split::Valid => valid.push(row),
+                Split::Test => test.push(row),
+            }
+        }
         let usable = train.len() + valid.len() + test.len();
         ensure!(
             !train.is_empty() && !valid.is_empty(),
@@ -58,7 +63,8 @@ impl Reports {
     pub fn examples(&self, rows: &[Row], vocabulary: &Vocabulary) -> anyhow::Result<Vec<Example>> {
         let example = |row: &Row| {
             let radiologist = self.tokens.of(&row.case.radiologist).to_owned();
-            let prompt = Case { radiologist, ..row.case.clone() }.prompt(|it| vocabulary.fits(it))?;
+            let prompt =
+                Case { radiologist, ..row.case.clone() }.prompt(|it| vocabulary.fits(it))?;
             let impression = impression::numbered(row.impression.as_deref().unwrap_or_default());
             Ok(Example { prompt, impression })
         };
@@ -69,7 +75,14 @@ impl Reports {
     pub fn write_test(&self, path: &Path) -> anyhow::Result<()> {
         atomic::write(path, |partial| {
             let mut csv = csv::Writer::from_path(partial)?;
-            csv.write_record(["id", "description", "radiologist", "findings", "indication", "impression"])?;
+            csv.write_record([
+                "id",
+                "description",
+                "radiologist",
+                "findings",
+                "indication",
+                "impression",
+            ])?;
             for Row { id, case, impression, .. } in &self.test {
                 let Case { description, radiologist, findings, indication } = case;
                 let cells = [id, description, radiologist, findings, indication].into_iter();

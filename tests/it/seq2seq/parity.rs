@@ -39,7 +39,8 @@ impl Answers {
     fn assert_likelihoods(&self, model: &Seq2Seq, texts: &[String], tolerance: f32) {
         let pairs = texts.iter().map(String::as_str).circular_tuple_windows().collect_vec();
         let ours = model.log_likelihoods(&pairs).unwrap();
-        let is_close = ours.iter().zip_eq(&self.log_likelihoods).all(|(a, b)| (a - b).abs() < tolerance);
+        let is_close =
+            ours.iter().zip_eq(&self.log_likelihoods).all(|(a, b)| (a - b).abs() < tolerance);
         assert!(is_close, "{ours:?}, not {:?}", self.log_likelihoods);
     }
 }
@@ -106,7 +107,8 @@ fn published_models_give_the_tokens_of_transformers() {
         Some(file) => fs::read_to_string(file).unwrap().lines().map(String::from).collect(),
         None => fixtures().texts,
     };
-    for name in std::env::var("SEQ2SEQ_MODELS").unwrap_or("google/flan-t5-small".into()).split(',') {
+    for name in std::env::var("SEQ2SEQ_MODELS").unwrap_or("google/flan-t5-small".into()).split(',')
+    {
         Answers::of_transformers(name, &texts).assert_same(name, &texts, exact());
     }
 }
