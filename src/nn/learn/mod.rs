@@ -7,8 +7,7 @@ use std::path::Path;
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_sigmoid;
 
-use self::parameters::Parameters;
-pub(super) use self::parameters::{Pass, Start};
+pub(super) use self::parameters::{Parameters, Pass, Start};
 use super::Error;
 use super::classifier::{self, Classifier, HeadsConfig};
 use super::ctagrg::Architecture;
