@@ -30,6 +30,7 @@ pub mod progress;
 pub mod rebuilt;
 pub mod receive;
 pub mod report;
+pub mod secret;
 pub mod seq2seq;
 pub mod series;
 pub mod spool;

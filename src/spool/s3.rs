@@ -11,6 +11,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::secret::Secret;
+use crate::tls;
 
 /// A sender waits on a write, and is better told to try again than kept waiting.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -59,7 +60,7 @@ impl S3 {
             options = roots.into_iter().fold(options, ClientOptions::with_root_certificate);
         }
         // The client takes the process's provider, which another part may have set already.
-        rustls::crypto::ring::default_provider().install_default().ok();
+        (*tls::provider()).clone().install_default().ok();
         let retries =
             RetryConfig { max_retries: RETRIES, retry_timeout: REQUEST_TIMEOUT, ..<_>::default() };
         let builder = AmazonS3Builder::new()
