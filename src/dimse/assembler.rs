@@ -92,6 +92,7 @@ mod tests {
                     message_id,
                     sop_class_uid,
                     sop_instance_uid,
+                    move_destination: String::new(),
                     has_data_set: data.is_some(),
                     status: status.map(Status),
                 };

@@ -6,7 +6,10 @@ use dicom_ul::pdu::{AbortRQSource, PDV_HEADER_SIZE, PDataValue, PDataValueType, 
 
 use super::assembler::{Assembler, Part};
 use super::wire::{MAX_PDU_BYTES, Wire};
-use super::{Command, Error};
+use super::{Command, Error, Status};
+
+/// The longest data set that is read whole: an answer to a query, or a commitment's result.
+const MAX_WHOLE_BYTES: usize = 1 << 20;
 
 /// An accepted presentation context.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,6 +39,8 @@ pub struct Association {
     fragment_bytes: usize,
     unread: VecDeque<PDataValue>,
     assembler: Assembler,
+    /// The id of our last request.
+    message_id: u16,
 }
 
 impl Association {
@@ -44,7 +49,7 @@ impl Association {
         let limit = if peer_max_pdu_bytes == 0 { MAX_PDU_BYTES } else { peer_max_pdu_bytes };
         let fragment_bytes = (limit.clamp(32, MAX_PDU_BYTES) - 2 * PDV_HEADER_SIZE) as usize & !1;
         let (unread, assembler) = Default::default();
-        Self { wire, contexts, fragment_bytes, unread, assembler }
+        Self { wire, contexts, fragment_bytes, unread, assembler, message_id: 0 }
     }
 
     /// The contexts that both sides agreed on.
@@ -52,11 +57,41 @@ impl Association {
         &self.contexts
     }
 
+    /// The id of a class's context. `service` names the class if the peer refused it.
+    pub fn context_id(&self, sop_class_uid: &str, service: &'static str) -> Result<u8, Error> {
+        let context = self.contexts.iter().find(|it| it.sop_class_uid == sop_class_uid);
+        context.map(|it| it.id).ok_or(Error::Unsupported(service))
+    }
+
+    /// Sends a request under the next message id.
+    pub async fn ask(
+        &mut self,
+        context_id: u8,
+        request: Command,
+        data_set: &[u8],
+    ) -> Result<(), Error> {
+        self.message_id = self.message_id.wrapping_add(1);
+        self.send(context_id, &Command { message_id: self.message_id, ..request }, data_set).await
+    }
+
+    /// Waits for the next response to our last request.
+    pub async fn response(&mut self) -> Result<Status, Error> {
+        match self.next_command().await? {
+            Received::Command(_, Command { message_id, status: Some(status), .. })
+                if message_id == self.message_id =>
+            {
+                Ok(status)
+            }
+            _ => Err(Error::Protocol("it did not answer a request")),
+        }
+    }
+
     /// Waits for the next command, passing over any unread data set.
     pub async fn next_command(&mut self) -> Result<Received, Error> {
         loop {
             match self.next_part().await? {
                 Some(Part::Command { context_id, command }) => {
+                    self.wire.pace.renew();
                     let context = self.contexts.iter().find(|context| context.id == context_id);
                     let unknown = Error::Protocol("it used a context that was not accepted");
                     return Ok(Received::Command(context.ok_or(unknown)?.clone(), command));
@@ -79,6 +114,18 @@ impl Association {
             Some(Part::Data(bytes)) => Ok(Some(bytes)),
             _ => Err(Error::Protocol("it asked for release within a data set")),
         }
+    }
+
+    /// The whole of the last command's data set, which is expected to be small.
+    pub async fn whole_data(&mut self) -> Result<Vec<u8>, Error> {
+        let mut whole = Vec::new();
+        while let Some(piece) = self.next_data().await? {
+            whole.extend(piece);
+            if whole.len() > MAX_WHOLE_BYTES {
+                return Err(Error::TooLarge(MAX_WHOLE_BYTES, "data set"));
+            }
+        }
+        Ok(whole)
     }
 
     /// `None` is a request for release.
@@ -131,16 +178,32 @@ impl Association {
         }
     }
 
-    /// Ends the association in good order. Every message has had its answer, so a peer that
-    /// hangs up instead does no harm.
-    pub async fn release(mut self) {
+    /// Ends the association: in good order if its work went well, and at once if not.
+    pub async fn end<T, E>(self, result: Result<T, E>) -> Result<T, E> {
+        match result {
+            Ok(_) => self.release().await,
+            Err(_) => self.abort().await,
+        }
+        result
+    }
+
+    /// Every request of ours has had its answer, so a peer that hangs up instead does no harm.
+    async fn release(mut self) {
         if self.wire.send(&Pdu::ReleaseRQ).await.is_ok() {
             self.wire.receive().await.ok();
         }
+        self.close().await;
     }
 
     /// Ends the association at once, and tells the peer if it still listens.
     pub async fn abort(mut self) {
-        self.wire.send(&Pdu::AbortRQ { source: AbortRQSource::ServiceUser }).await.ok();
+        if self.wire.send(&Pdu::AbortRQ { source: AbortRQSource::ServiceUser }).await.is_ok() {
+            self.close().await;
+        }
+    }
+
+    /// Ends the connection of an association that is released.
+    pub async fn close(mut self) {
+        self.wire.close().await;
     }
 }

@@ -2,23 +2,20 @@
 
 use std::fmt;
 
-use bytes::{Buf, BufMut};
+use bytes::Buf;
+use dicom_core::Tag;
+use dicom_dictionary_std::tags;
 
-use super::{Error, trim};
+use super::{Elements, Error, trim};
 
-const GROUP_LENGTH: u16 = 0x0000;
-const AFFECTED_SOP_CLASS_UID: u16 = 0x0002;
-const COMMAND_FIELD: u16 = 0x0100;
-const MESSAGE_ID: u16 = 0x0110;
-const MESSAGE_ID_BEING_RESPONDED_TO: u16 = 0x0120;
-const PRIORITY: u16 = 0x0700;
-const COMMAND_DATA_SET_TYPE: u16 = 0x0800;
-const STATUS: u16 = 0x0900;
-const AFFECTED_SOP_INSTANCE_UID: u16 = 0x1000;
-
+const AFFECTED: [Tag; 2] = [tags::AFFECTED_SOP_CLASS_UID, tags::AFFECTED_SOP_INSTANCE_UID];
+const REQUESTED: [Tag; 2] = [tags::REQUESTED_SOP_CLASS_UID, tags::REQUESTED_SOP_INSTANCE_UID];
 const RESPONSE_BIT: u16 = 0x8000;
 const NO_DATA_SET: u16 = 0x0101;
 const MEDIUM_PRIORITY: u16 = 0;
+const LOW_PRIORITY: u16 = 2;
+/// The one action that is ever asked for (PS3.4 J.3.2.1.1).
+const REQUEST_STORAGE_COMMITMENT: u16 = 1;
 
 /// The Command Field of a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +24,11 @@ pub struct Operation(pub u16);
 #[allow(missing_docs)]
 impl Operation {
     pub const STORE: Self = Self(0x0001);
+    pub const FIND: Self = Self(0x0020);
+    pub const MOVE: Self = Self(0x0021);
     pub const ECHO: Self = Self(0x0030);
+    pub const EVENT_REPORT: Self = Self(0x0100);
+    pub const ACTION: Self = Self(0x0130);
     pub const CANCEL: Self = Self(0x0FFF);
 }
 
@@ -38,11 +39,20 @@ pub struct Status(pub u16);
 #[allow(missing_docs)]
 impl Status {
     pub const SUCCESS: Self = Self(0x0000);
+    pub const PROCESSING_FAILURE: Self = Self(0x0110);
     pub const DUPLICATE_SOP_INSTANCE: Self = Self(0x0111);
+    pub const INVALID_ARGUMENT_VALUE: Self = Self(0x0115);
     pub const SOP_CLASS_NOT_SUPPORTED: Self = Self(0x0122);
     pub const UNRECOGNIZED_OPERATION: Self = Self(0x0211);
     pub const OUT_OF_RESOURCES: Self = Self(0xA700);
+    pub const MOVE_DESTINATION_UNKNOWN: Self = Self(0xA801);
     pub const CANNOT_UNDERSTAND: Self = Self(0xC000);
+    pub const TRANSFER_SYNTAX_NOT_SUPPORTED: Self = Self(0xC122);
+
+    /// Whether more responses to the same request follow.
+    pub fn is_pending(self) -> bool {
+        matches!(self.0, 0xFF00 | 0xFF01)
+    }
 
     /// Whether the operation was carried out, with a warning or without.
     pub fn is_done(self) -> bool {
@@ -68,10 +78,12 @@ pub struct Command {
     pub operation: Operation,
     /// The request's id.
     pub message_id: u16,
-    /// Affected SOP Class UID.
+    /// Affected or Requested SOP Class UID.
     pub sop_class_uid: String,
-    /// Affected SOP Instance UID, or empty.
+    /// Affected or Requested SOP Instance UID, or empty.
     pub sop_instance_uid: String,
+    /// The title that a C-MOVE sends to, or empty.
+    pub move_destination: String,
     /// Whether a data set follows.
     pub has_data_set: bool,
     /// A response has one, and a request has none.
@@ -79,73 +91,79 @@ pub struct Command {
 }
 
 impl Command {
-    /// A C-STORE request.
-    pub fn store(message_id: u16, sop_class_uid: &str, sop_instance_uid: &str) -> Self {
+    /// A request. All but C-ECHO have a data set.
+    pub fn request(operation: Operation, sop_class_uid: &str, sop_instance_uid: &str) -> Self {
         Self {
-            operation: Operation::STORE,
-            message_id,
+            operation,
+            message_id: 0,
             sop_class_uid: sop_class_uid.into(),
             sop_instance_uid: sop_instance_uid.into(),
-            has_data_set: true,
+            move_destination: String::new(),
+            has_data_set: operation != Operation::ECHO,
             status: None,
         }
     }
 
     /// The response to this request.
     pub fn answer(&self, status: Status) -> Self {
-        Self { has_data_set: false, status: Some(status), ..self.clone() }
+        let move_destination = String::new();
+        Self { has_data_set: false, status: Some(status), move_destination, ..self.clone() }
     }
 
     /// The command set.
     pub fn encode(&self) -> Vec<u8> {
-        let number = |value: u16| value.to_le_bytes().to_vec();
-        let uid = |uid: &str| [uid.as_bytes(), &[0][..uid.len() % 2]].concat();
-        let (field, id) = match self.status {
-            Some(_) => (self.operation.0 | RESPONSE_BIT, MESSAGE_ID_BEING_RESPONDED_TO),
-            None => (self.operation.0, MESSAGE_ID),
+        let data_set_type = if self.has_data_set { 1 } else { NO_DATA_SET };
+        let set = Elements::default()
+            .text(tags::MOVE_DESTINATION, &self.move_destination)
+            .short(tags::COMMAND_DATA_SET_TYPE, data_set_type);
+        let set = match self.status {
+            Some(Status(status)) => set
+                .short(tags::COMMAND_FIELD, self.operation.0 | RESPONSE_BIT)
+                .short(tags::MESSAGE_ID_BEING_RESPONDED_TO, self.message_id)
+                .short(tags::STATUS, status),
+            None => set
+                .short(tags::COMMAND_FIELD, self.operation.0)
+                .short(tags::MESSAGE_ID, self.message_id),
         };
-        let has_priority = self.operation == Operation::STORE && self.status.is_none();
-        let elements = [
-            (AFFECTED_SOP_CLASS_UID, uid(&self.sop_class_uid)),
-            (COMMAND_FIELD, number(field)),
-            (id, number(self.message_id)),
-            (PRIORITY, if has_priority { number(MEDIUM_PRIORITY) } else { Vec::new() }),
-            (COMMAND_DATA_SET_TYPE, number(if self.has_data_set { 1 } else { NO_DATA_SET })),
-            (STATUS, self.status.map(|status| number(status.0)).unwrap_or_default()),
-            (AFFECTED_SOP_INSTANCE_UID, uid(&self.sop_instance_uid)),
-        ];
-        let present = elements.iter().filter(|(_, value)| !value.is_empty());
-        let body: Vec<u8> = present.flat_map(|(number, value)| element(*number, value)).collect();
-        [element(GROUP_LENGTH, &(body.len() as u32).to_le_bytes()), body].concat()
+        let (set, [class, instance]) = match (self.operation, self.status) {
+            (Operation::STORE, None) => (set.short(tags::PRIORITY, MEDIUM_PRIORITY), AFFECTED),
+            // Only a backfill asks, and it can wait.
+            (Operation::FIND | Operation::MOVE, None) => {
+                (set.short(tags::PRIORITY, LOW_PRIORITY), AFFECTED)
+            }
+            (Operation::ACTION, None) => {
+                (set.short(tags::ACTION_TYPE_ID, REQUEST_STORAGE_COMMITMENT), REQUESTED)
+            }
+            _ => (set, AFFECTED),
+        };
+        set.uid(class, &self.sop_class_uid).uid(instance, &self.sop_instance_uid).encode_command()
     }
 
     /// Reads a command set, passing over the elements that are of no use here.
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
         let elements = elements(bytes).ok_or(Error::Protocol("a command set is malformed"))?;
-        let value = |number| elements.iter().find(|it| it.0 == number).map(|it| it.1);
-        let uid = |number| trim(&String::from_utf8_lossy(value(number).unwrap_or(&[]))).to_owned();
-        let number = |number| {
-            let value = value(number).and_then(|mut value| value.try_get_u16_le().ok());
+        let value = |Tag(_, number)| elements.iter().find(|it| it.0 == number).map(|it| it.1);
+        let text = |tags: &[Tag]| {
+            let value = tags.iter().find_map(|tag| value(*tag)).unwrap_or_default();
+            trim(&String::from_utf8_lossy(value)).to_owned()
+        };
+        let number = |tag| {
+            let value = value(tag).and_then(|mut value| value.try_get_u16_le().ok());
             value.ok_or(Error::Protocol("a command set lacks a mandatory element"))
         };
-        let field = number(COMMAND_FIELD)?;
+        let field = number(tags::COMMAND_FIELD)?;
+        let status = (field & RESPONSE_BIT != 0).then(|| number(tags::STATUS).map(Status));
         Ok(Self {
             operation: Operation(field & !RESPONSE_BIT),
-            message_id: number(MESSAGE_ID_BEING_RESPONDED_TO).or_else(|_| number(MESSAGE_ID))?,
-            sop_class_uid: uid(AFFECTED_SOP_CLASS_UID),
-            sop_instance_uid: uid(AFFECTED_SOP_INSTANCE_UID),
-            has_data_set: number(COMMAND_DATA_SET_TYPE)? != NO_DATA_SET,
-            status: (field & RESPONSE_BIT != 0).then(|| number(STATUS).map(Status)).transpose()?,
+            message_id: number(tags::MESSAGE_ID_BEING_RESPONDED_TO)
+                .or_else(|_| number(tags::MESSAGE_ID))?,
+            sop_class_uid: text(&[AFFECTED[0], REQUESTED[0]]),
+            sop_instance_uid: text(&[AFFECTED[1], REQUESTED[1]]),
+            move_destination: text(&[tags::MOVE_DESTINATION]),
+            has_data_set: number(tags::COMMAND_DATA_SET_TYPE)? != NO_DATA_SET,
+            status: status.transpose()?,
         })
     }
-}
-
-fn element(number: u16, value: &[u8]) -> Vec<u8> {
-    let mut bytes = vec![0, 0];
-    bytes.put_u16_le(number);
-    bytes.put_u32_le(value.len() as u32);
-    bytes.put_slice(value);
-    bytes
 }
 
 /// The values of group 0, by element number.

@@ -9,17 +9,15 @@ use dicom_ul::pdu::{
     AssociationRJSource, AssociationRQ, Pdu, PresentationContextProposed,
     PresentationContextResult, PresentationContextResultReason, RequestorRoles, UserVariableItem,
 };
-use tokio::net::TcpStream;
 
 use super::wire::{MAX_PDU_BYTES, Wire};
 use super::{
-    AeTitle, Association, Context, Endpoint, Error, IMPLEMENTATION_CLASS_UID,
+    AeTitle, Association, Context, Error, IMPLEMENTATION_CLASS_UID,
     IMPLEMENTATION_VERSION_NAME, trim,
 };
+use crate::net::{OPENING_TIMEOUT, Pace, Stream};
 
 const APPLICATION_CONTEXT: &str = "1.2.840.10008.3.1.1.1";
-/// How long a peer has to connect, or to ask for an association: the ARTIM timer.
-const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why an association is rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -35,11 +33,20 @@ pub enum Refusal {
     CallingTitle,
     #[error("no entry of `senders` has that AE title and address")]
     UnknownSender,
+    #[error("its entry of `senders` asks for TLS")]
+    Unencrypted,
     #[error("`max_associations` are open already")]
     Busy,
+    #[error("its address has its share of `max_associations` open already")]
+    OverShare,
 }
 
 impl Refusal {
+    /// Whether the peer should try again.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Busy | Self::OverShare)
+    }
+
     fn pdu(self) -> Pdu {
         use AssociationRJServiceUserReason as User;
         use AssociationRJSource::{ServiceProviderASCE, ServiceProviderPresentation, ServiceUser};
@@ -49,16 +56,16 @@ impl Refusal {
             ),
             Self::ApplicationContext => ServiceUser(User::ApplicationContextNameNotSupported),
             Self::CalledTitle => ServiceUser(User::CalledAETitleNotRecognized),
-            Self::CallingTitle | Self::UnknownSender => {
+            Self::CallingTitle | Self::UnknownSender | Self::Unencrypted => {
                 ServiceUser(User::CallingAETitleNotRecognized)
             }
-            Self::Busy => ServiceProviderPresentation(
+            Self::Busy | Self::OverShare => ServiceProviderPresentation(
                 AssociationRJServiceProviderPresentationReason::LocalLimitExceeded,
             ),
         };
-        let result = match self {
-            Self::Busy => AssociationRJResult::Transient,
-            _ => AssociationRJResult::Permanent,
+        let result = match self.is_transient() {
+            true => AssociationRJResult::Transient,
+            false => AssociationRJResult::Permanent,
         };
         Pdu::AssociationRJ(AssociationRJ { result, source })
     }
@@ -73,12 +80,12 @@ pub struct Request {
 
 impl Request {
     /// Waits for the request on a new connection.
-    pub async fn read(stream: TcpStream, timeout: Duration) -> Result<Self, Error> {
-        let mut wire = Wire::new(stream, timeout.min(OPENING_TIMEOUT))?;
+    pub async fn read(stream: Stream, timeout: Duration) -> Result<Self, Error> {
+        let mut wire = Wire::new(stream, timeout.min(OPENING_TIMEOUT));
         let Pdu::AssociationRQ(pdu) = wire.receive().await? else {
             return Err(Error::Protocol("it did not begin by asking for an association"));
         };
-        wire.timeout = timeout;
+        wire.pace = Pace::new(timeout);
         Ok(Self { wire, pdu })
     }
 
@@ -102,25 +109,35 @@ impl Request {
         }
     }
 
-    /// Says no.
-    pub async fn reject(mut self, refusal: Refusal) -> Result<(), Error> {
-        self.wire.send(&refusal.pdu()).await
+    /// Whether the peer asks to be the provider of a class (PS3.7 D.3.3.4).
+    pub fn offers(&self, sop_class_uid: &str) -> bool {
+        self.pdu.user_variables.iter().any(|item| {
+            matches!(item, UserVariableItem::ScuScpRoleSelectionSubItem(class, roles)
+                if roles.scp && trim(class) == sop_class_uid)
+        })
     }
 
-    /// Accepts each context whose class we provide, in the first of the peer's transfer syntaxes
-    /// that is among ours.
+    /// Says no.
+    pub async fn reject(mut self, refusal: Refusal) -> Result<(), Error> {
+        self.wire.send(&refusal.pdu()).await?;
+        self.wire.close().await;
+        Ok(())
+    }
+
+    /// Accepts each context whose class we have transfer syntaxes for, in the first of the peer's
+    /// that is among them.
     pub async fn accept(
         self,
-        provides: impl Fn(&str) -> bool,
-        transfer_syntaxes: &[&str],
+        transfer_syntaxes: impl Fn(&str) -> &'static [&'static str],
     ) -> Result<Association, Error> {
         use PresentationContextResultReason as Reason;
         let Self { mut wire, pdu } = self;
+        let provides = |class: &str| !transfer_syntaxes(class).is_empty();
         let (mut contexts, mut results) = (Vec::new(), Vec::new());
         for proposed in &pdu.presentation_contexts {
             let (id, class) = (proposed.id, trim(&proposed.abstract_syntax));
             let mut offered = proposed.transfer_syntaxes.iter().map(|syntax| trim(syntax));
-            let chosen = offered.find(|syntax| transfer_syntaxes.contains(syntax));
+            let chosen = offered.find(|syntax| transfer_syntaxes(class).contains(syntax));
             let transfer_syntax = chosen.unwrap_or(uids::IMPLICIT_VR_LITTLE_ENDIAN).to_owned();
             let reason = if !provides(class) {
                 Reason::AbstractSyntaxNotSupported
@@ -133,10 +150,13 @@ impl Request {
             };
             results.push(PresentationContextResult { id, reason, transfer_syntax });
         }
-        // The requester may be the user of a service, never its provider (PS3.7 D.3.3.4).
+        // The requester is the user of each service but commitment, which it provides (PS3.4 J.3.3).
         let roles = pdu.user_variables.iter().filter_map(|item| match item {
             UserVariableItem::ScuScpRoleSelectionSubItem(class, roles) if provides(trim(class)) => {
-                let granted = RequestorRoles { scu: roles.scu, scp: false };
+                let granted = match trim(class) {
+                    uids::STORAGE_COMMITMENT_PUSH_MODEL => RequestorRoles { scu: false, scp: roles.scp },
+                    _ => RequestorRoles { scu: roles.scu, scp: false },
+                };
                 Some(UserVariableItem::ScuScpRoleSelectionSubItem(class.clone(), granted))
             }
             _ => None,
@@ -155,25 +175,21 @@ impl Request {
 }
 
 impl Association {
-    /// Calls a peer, and proposes one context for each SOP class and its transfer syntaxes. A
-    /// request holds at most 128.
-    pub async fn open(
+    pub(super) async fn request(
+        mut wire: Wire,
         calling: &AeTitle,
-        called: &Endpoint,
+        called: &AeTitle,
         proposals: &[(&str, Vec<&str>)],
-        timeout: Duration,
     ) -> Result<Self, Error> {
         let proposed = propose(proposals);
         let request = AssociationRQ {
             protocol_version: 1,
             calling_ae_title: calling.to_string(),
-            called_ae_title: called.ae_title.to_string(),
+            called_ae_title: called.to_string(),
             application_context_name: APPLICATION_CONTEXT.into(),
             presentation_contexts: proposed.clone(),
             user_variables: user_variables([]),
         };
-        let mut wire = Wire::connect(&called.address, timeout.min(OPENING_TIMEOUT)).await?;
-        wire.timeout = timeout;
         wire.send(&Pdu::AssociationRQ(request)).await?;
         let answer = match wire.receive().await? {
             Pdu::AssociationAC(answer) => answer,

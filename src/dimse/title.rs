@@ -56,6 +56,13 @@ pub struct Endpoint {
     pub address: String,
 }
 
+impl Endpoint {
+    /// The host's name or IP address.
+    pub fn host(&self) -> &str {
+        self.address.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']))
+    }
+}
+
 impl FromStr for Endpoint {
     type Err = String;
 

@@ -1,14 +1,15 @@
-//! PDUs on a TCP connection. Every wait has a timeout.
+//! PDUs on a connection. Every wait has a timeout.
 
+use std::io::ErrorKind;
 use std::panic;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use dicom_ul::pdu::{Pdu, read_pdu, write_pdu};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::Error;
+use crate::net::{Pace, Stream};
 
 /// The longest PDU that is announced and accepted. A usual slice fits in one.
 pub const MAX_PDU_BYTES: u32 = 1 << 20;
@@ -17,27 +18,19 @@ const HEADER_BYTES: usize = 6;
 
 #[derive(Debug)]
 pub struct Wire {
-    stream: TcpStream,
+    stream: Stream,
     unread: BytesMut,
-    /// How long one PDU may take to arrive or to leave.
-    pub timeout: Duration,
+    pub pace: Pace,
 }
 
 impl Wire {
-    pub fn new(stream: TcpStream, timeout: Duration) -> Result<Self, Error> {
-        // Otherwise each small response waits for the peer's delayed ACK.
-        stream.set_nodelay(true)?;
-        Ok(Self { stream, unread: BytesMut::new(), timeout })
-    }
-
-    pub async fn connect(address: &str, timeout: Duration) -> Result<Self, Error> {
-        let connect = async { TcpStream::connect(address).await.map_err(Error::Connect) };
-        Self::new(within(timeout, connect).await?, timeout)
+    pub fn new(stream: Stream, timeout: Duration) -> Self {
+        Self { stream, unread: BytesMut::new(), pace: Pace::new(timeout) }
     }
 
     /// The next PDU. An A-ABORT is an error. Cancelling this loses nothing.
     pub async fn receive(&mut self) -> Result<Pdu, Error> {
-        let bytes = within(self.timeout, self.frame()).await?.freeze();
+        let bytes = self.frame().await?.freeze();
         // The decoder indexes by lengths that the peer declares.
         let decode = || read_pdu(bytes, MAX_PDU_BYTES, true).map_err(Box::new);
         match panic::catch_unwind(decode).unwrap_or(Ok(None))? {
@@ -49,8 +42,11 @@ impl Wire {
 
     async fn frame(&mut self) -> Result<BytesMut, Error> {
         self.fill(HEADER_BYTES).await?;
-        if !(1..=7).contains(&self.unread[0]) {
-            return Err(Error::Protocol("it sent something other than a PDU, perhaps TLS or HTTP"));
+        match self.unread[..] {
+            [1..=7, ..] => {}
+            // A TLS alert or handshake (RFC 8446 5.1).
+            [21 | 22, 3, ..] => return Err(Error::UnexpectedTls),
+            _ => return Err(Error::Protocol("it sent something other than a PDU, perhaps HTTP")),
         }
         let length = (&self.unread[2..]).get_u32();
         if length > MAX_PDU_BYTES {
@@ -63,27 +59,32 @@ impl Wire {
     async fn fill(&mut self, bytes: usize) -> Result<(), Error> {
         while self.unread.len() < bytes {
             self.unread.reserve((bytes - self.unread.len()).max(16 << 10));
-            // A sender that leaves Nagle's algorithm on holds back the end of each message until
-            // we acknowledge its start, which Linux would put off for 40 ms.
-            #[cfg(target_os = "linux")]
-            self.stream.set_quickack(true)?;
-            if self.stream.read_buf(&mut self.unread).await? == 0 {
-                return Err(Error::Closed);
+            match self.pace.wait(self.stream.read_buf(&mut self.unread)).await? {
+                Ok(0) => return Err(Error::Closed),
+                // Many peers hang up without closing TLS. PDUs have lengths, so a cut would show.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(Error::Closed),
+                read => self.pace.advance(read?),
             }
         }
         Ok(())
     }
 
+    /// The peer has its whole time to take this, and again to go on.
     pub async fn send(&mut self, pdu: &Pdu) -> Result<(), Error> {
         let mut bytes = Vec::new();
         write_pdu(&mut bytes, pdu).map_err(Box::new)?;
-        within(self.timeout, async { Ok(self.stream.write_all(&bytes).await?) }).await
+        self.pace.renew();
+        let write = async {
+            self.stream.write_all(&bytes).await?;
+            self.stream.flush().await
+        };
+        self.pace.wait(write).await??;
+        self.pace.renew();
+        Ok(())
     }
-}
 
-async fn within<T>(
-    timeout: Duration,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    tokio::time::timeout(timeout, work).await.unwrap_or(Err(Error::TimedOut(timeout.as_secs())))
+    /// Ends the connection, and its TLS, in good order.
+    pub async fn close(&mut self) {
+        self.pace.wait(self.stream.shutdown()).await.ok();
+    }
 }

@@ -26,12 +26,15 @@ impl Pace {
         Self { timeout, waited: Duration::ZERO, bytes: 0 }
     }
 
-    /// Waits for as long as the peer has left.
+    /// Waits for as long as the peer has left. Whoever waits on after that starts anew.
     pub async fn wait<T>(&mut self, read: impl Future<Output = T>) -> Result<T, Stalled> {
         let start = Instant::now();
-        let read = timeout(self.timeout.saturating_sub(self.waited), read).await;
+        let Ok(read) = timeout(self.timeout.saturating_sub(self.waited), read).await else {
+            self.renew();
+            return Err(Stalled(self.timeout));
+        };
         self.waited += start.elapsed();
-        read.map_err(|_| Stalled(self.timeout))
+        Ok(read)
     }
 
     /// Counts bytes that have come.

@@ -1,43 +1,16 @@
-//! The job that sends one report to one destination.
+//! The job that sends one report to one destination, and asks it to commit to keeping that.
 
-use std::time::Duration;
-
-use serde::Deserialize;
+use anyhow::Context;
+use itertools::Itertools;
 use tracing::{info, warn};
 
 use super::Pipeline;
+use crate::causes::Causes;
 use crate::db::{Attempt, Deliver, Delivery};
-use crate::deliver::{self, Object, Sent};
-use crate::dimse::Endpoint;
-use crate::spool;
+use crate::deliver::{Destination, Object, Route, Sent};
+use crate::metrics::METRICS;
 use crate::sr::Kind;
-
-/// The wait doubles from a second up to this, so reports follow soon when a PACS is back.
-const MAX_BACKOFF: Duration = Duration::from_secs(60);
-/// A destination that cannot be reached is tried for ever. One that refuses an object is asked
-/// this often, since some give a final status for a passing fault.
-const MAX_REFUSALS: i32 = 20;
-
-/// Where reports go.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Destination {
-    /// Its title, host and port.
-    pub address: Endpoint,
-    /// The objects that it gets.
-    #[serde(default = "default_kinds")]
-    pub kinds: Vec<Kind>,
-}
-
-fn default_kinds() -> Vec<Kind> {
-    Kind::DEFAULT.into()
-}
-
-impl From<Endpoint> for Destination {
-    fn from(address: Endpoint) -> Self {
-        Self { address, kinds: default_kinds() }
-    }
-}
+use crate::{commitment, spool, tls};
 
 impl Pipeline {
     pub(super) async fn deliver(&self, job: &Deliver) -> anyhow::Result<()> {
@@ -47,6 +20,14 @@ impl Pipeline {
             warn!("report {report_id} stays pending: no destination is named {name:?} any more");
             return Ok(());
         };
+        self.send(job, destination).await?;
+        match destination.commitment {
+            true => self.ask_for_commitment(job, destination).await,
+            false => Ok(self.db.waive_commitment(job).await?),
+        }
+    }
+
+    async fn send(&self, job: &Deliver, destination: &Destination) -> anyhow::Result<()> {
         let (mut attempts, mut pending, mut objects) = (Vec::new(), Vec::new(), Vec::new());
         for delivery in self.db.pending_deliveries(job).await? {
             match self.spool.get(&delivery.spool_key).await {
@@ -60,15 +41,19 @@ impl Pipeline {
             }
         }
         if !objects.is_empty() {
-            let sent = deliver::send(&self.ae_title, &destination.address, &objects, self.timeout);
-            attempts.extend(pending.into_iter().zip(sent.await).map(judge));
+            let sent = match destination.route(&self.ae_title, self.timeout) {
+                Ok(route) => route.send(&objects).await,
+                Err(error) => vec![Sent::Retry(Causes(error.as_ref()).to_string()); objects.len()],
+            };
+            attempts.extend(pending.into_iter().zip(sent).map(judge));
+        } else if attempts.is_empty() {
+            return Ok(());
         }
 
-        let tries = attempts.iter().map(|(delivery, _)| delivery.attempts).max().unwrap_or(0);
         let address = destination.address.to_string();
-        self.db.record_attempts(job, &address, &attempts, backoff(tries)).await?;
+        self.db.record_attempts(job, &address, &attempts, destination.commitment).await?;
         for (Delivery { kind, .. }, attempt) in &attempts {
-            let what = format!("the {kind} of report {report_id}");
+            let what = format!("the {kind} of report {}", job.report_id);
             match attempt {
                 Attempt::Delivered(_) => info!("delivered {what} to {address}"),
                 Attempt::Pending { error, .. } => {
@@ -76,6 +61,36 @@ impl Pipeline {
                 }
                 Attempt::Failed(error) => warn!("gave up delivering {what} to {address}: {error}"),
             }
+            METRICS.delivery_attempt(&job.destination, attempt.state());
+        }
+        Ok(())
+    }
+
+    async fn ask_for_commitment(&self, job: &Deliver, to: &Destination) -> anyhow::Result<()> {
+        let transaction_uid = commitment::new_transaction_uid();
+        let awaited = self.db.begin_commitment(job, &transaction_uid).await?;
+        if awaited.is_empty() {
+            return Ok(());
+        }
+        let asking = async {
+            let Route::Dimse(link) = to.route(&self.ae_title, self.timeout)? else {
+                anyhow::bail!("it is a DICOMweb destination")
+            };
+            let references = awaited.iter().map(|it| {
+                it.kind.parse::<Kind>().map(|kind| (kind.sop_class_uid(), &*it.sop_instance_uid))
+            });
+            let references: Vec<_> = references.try_collect()?;
+            Ok(commitment::request(&link, &transaction_uid, &references, &self.db).await?)
+        };
+        let why = match asking.await.context("cannot ask for storage commitment") {
+            Err(error) => tls::explain(error.as_ref()),
+            Ok(()) if awaited.iter().all(|it| it.requests == 0) => return Ok(()),
+            Ok(()) => "storage commitment has no answer; check that the peer has this node's title \
+                       and address, and is among `senders`"
+                .into(),
+        };
+        if self.db.postpone_commitment(job, &why).await? {
+            warn!("{} has not committed to report {} yet: {why}", to.address, job.report_id);
         }
         Ok(())
     }
@@ -85,21 +100,8 @@ fn judge((delivery, sent): (Delivery, Sent)) -> (Delivery, Attempt) {
     let attempt = match sent {
         Sent::Stored(status) => Attempt::Delivered(format!("status {status}")),
         Sent::Retry(error) => Attempt::Pending { error, refused: false },
-        Sent::Refused(error) if delivery.refusals + 1 >= MAX_REFUSALS => Attempt::Failed(error),
+        Sent::Refused(error) if delivery.is_last_chance() => Attempt::Failed(error),
         Sent::Refused(error) => Attempt::Pending { error, refused: true },
     };
     (delivery, attempt)
-}
-
-fn backoff(earlier_tries: i32) -> Duration {
-    Duration::from_secs(2u64.saturating_pow(earlier_tries.unsigned_abs())).min(MAX_BACKOFF)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_wait_doubles_up_to_a_minute() {
-        let waits = [0, 1, 5, 6, 64, i32::MAX].map(|tries| super::backoff(tries).as_secs());
-        assert_eq!(waits, [1, 2, 32, 60, 60, 60]);
-    }
 }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::dimse::AeTitle;
+use crate::dimse::{AeTitle, Refusal};
 
 /// Who is on the other side of an association.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +32,9 @@ pub struct Sender {
     /// One address, or a range.
     #[serde(deserialize_with = "address_or_range")]
     pub address: IpNet,
+    /// Whether they are let in only over TLS.
+    #[serde(default)]
+    pub tls: bool,
 }
 
 fn address_or_range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IpNet, D::Error> {
@@ -43,12 +46,20 @@ fn address_or_range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IpNet,
 }
 
 /// With no senders named, only this machine may connect.
-pub fn admits(senders: &[Sender], peer: &Peer) -> bool {
-    let names = |sender: &Sender| {
+pub fn admit(senders: &[Sender], peer: &Peer, over_tls: bool) -> Result<(), Refusal> {
+    let mut entries = senders.iter().filter(|sender| {
         sender.address.contains(&peer.address)
             && sender.ae_title.as_ref().is_none_or(|title| title.matches(&peer.ae_title))
-    };
-    if senders.is_empty() { peer.address.is_loopback() } else { senders.iter().any(names) }
+    });
+    if senders.is_empty() && peer.address.is_loopback() {
+        Ok(())
+    } else if entries.clone().next().is_none() {
+        Err(Refusal::UnknownSender)
+    } else if !over_tls && entries.any(|sender| sender.tls) {
+        Err(Refusal::Unencrypted)
+    } else {
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -57,10 +68,8 @@ mod tests {
 
     fn admitted(senders: &[&str], title: &str, address: &str) -> bool {
         let senders: Vec<Sender> = senders.iter().map(|it| toml::from_str(it).unwrap()).collect();
-        admits(
-            &senders,
-            &Peer { ae_title: title.parse().unwrap(), address: address.parse().unwrap() },
-        )
+        let peer = Peer { ae_title: title.parse().unwrap(), address: address.parse().unwrap() };
+        admit(&senders, &peer, false).is_ok()
     }
 
     #[test]
