@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 
 use crate::input::{self, Scan};
 use crate::series;
-use crate::volume::Volume;
+use crate::volume::{Volume, is_phantom_nifti};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,9 +45,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             )
         }
     };
-    let volume = match scan {
-        Scan::Dicom(files) => Volume::from_series(&series::assemble(files)?)?,
-        Scan::Nifti(bytes) => Volume::from_nifti(&bytes)?,
+    let (is_phantom, volume) = match scan {
+        Scan::Dicom(files) => {
+            let series = series::assemble(files)?;
+            (series.facts.phantom, Volume::from_series(&series)?)
+        }
+        Scan::Nifti(bytes) => (is_phantom_nifti(&bytes), Volume::from_nifti(&bytes)?),
     };
-    volume.write_nifti(&args.out).with_context(|| format!("cannot write {name}"))
+    let write = if is_phantom { Volume::write_phantom_nifti } else { Volume::write_nifti };
+    write(&volume, &args.out).with_context(|| format!("cannot write {name}"))
 }

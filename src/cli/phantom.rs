@@ -1,12 +1,14 @@
 //! `ctscribe phantom`.
 
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
+use crate::impression;
 use crate::label::Label;
-use crate::phantom::{Cohort, Phantom};
+use crate::phantom::{Cohort, Phantom, styled_reports};
 
 const COHORT_COUNT: usize = 100;
 const COHORT_PREVALENCE: f64 = 0.28;
@@ -18,7 +20,7 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value_t = Layout::Dicom)]
     layout: Layout,
-    /// Patients in the data set [default: 100]
+    /// Patients in the data set or the table [default: 100]
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(2..=1_000_000))]
     count: Option<usize>,
@@ -47,6 +49,8 @@ enum Layout {
     Dicom,
     /// A data set for training: NIfTI volumes, labels and reports
     CtRate,
+    /// No scans, but reports.csv, whose Impressions are in two styles
+    Styles,
 }
 
 /// Takes `lung-nodule`, or the name as tables spell it.
@@ -69,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let folder = out_dir.display();
     match layout {
         Layout::Dicom => {
-            ensure!(count.is_none(), "--count needs --layout ct-rate");
+            ensure!(count.is_none(), "--count needs --layout ct-rate or styles");
             let mut phantom =
                 Phantom { slices, size, ..Phantom::random(seed, prevalence.unwrap_or(0.0)) };
             phantom.abnormalities.extend(with);
@@ -86,6 +90,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 .write(&out_dir)
                 .with_context(|| format!("cannot write the data set to {folder}"))?;
             println!("Wrote {count} scans of {slices} x {size} x {size} to {folder}");
+        }
+        Layout::Styles => {
+            ensure!(with.is_empty() && prevalence.is_none(), "--layout styles chooses its own findings");
+            let (count, path) = (count.unwrap_or(COHORT_COUNT), out_dir.join("reports.csv"));
+            let write = || {
+                fs::create_dir_all(&out_dir)?;
+                impression::write_table(&styled_reports(count, seed), File::create_new(&path)?)
+            };
+            write().with_context(|| format!("cannot write {}", path.display()))?;
+            println!("Wrote {count} reports to {}", path.display());
         }
     }
     Ok(())

@@ -11,38 +11,61 @@ use crate::label::Label;
 use crate::labeller::{self, Claim, Kind, Statement, Urgency};
 use crate::report::{MOST_URGENT_FIRST, one_line};
 
-/// Never "normal": that the text names no abnormality does not show that the scan has none.
+/// For findings that call something normal and nothing abnormal. It speaks of the text, not the scan.
+const ALL_NORMAL: &str = "The stated findings are within normal limits.";
+/// For those that do neither.
 const NOTHING_ABNORMAL: &str = "The findings state no abnormality.";
 /// This label and those after it are chronic or incidental.
 const FIRST_CHRONIC: Label = Label::Cardiomegaly;
 
+const SEEN: &str = "(?:observed|seen|noted|detected|present|identified|demonstrated|visualized)";
+
 /// The words that a list does without. What a group matches stays.
 static FILLER: LazyLock<Regex> = LazyLock::new(|| {
-    let seen = "(?:observed|seen|noted|detected|present|identified|demonstrated|visualized)";
-    let scan = "(?:study|examination|exam|sections?|images?|cross-section(?:al)?|field of view)";
+    let scan = r"the (?:upper )?(?:abdom\w+ )?(?:study|examination|exam|sections?|images?|field of view)(?: area)?";
+    let within = format!("(?:(?:included|visible) (?:in|within)|entering|within|in) {scan}");
     let patterns = [
-        r"^(?:(?:in addition|additionally|apart from this|also|again|however),? )?(?:there (?:is|are|was|were) (?:also )?)?(?:an? )?".into(),
-        r", there (?:is|are|was|were)(?: an?)?( )".into(),
-        format!(r" (?:is|are|was|were) (?:also )?{seen}(\.?$| (?:in|at|on|within) )"),
-        format!(r",? as far as (?:it )?can be {seen}"),
-        format!(r" (?:(?:included|visible) (?:in|within)|entering|within|in) the {scan}(?: area)?([,.;]|$)"),
-        r" with a diameter( of )| in (?:diameter|size)([,.]| in | on | at )| of the patient\b".into(),
+        r"^(?:in addition|additionally|apart from this|also|again),? ".into(),
+        format!("^in the (?:upper )?(?:abdominal )?sections(?: {within})?, "),
+        format!(r",? as far as (?:it )?can be {SEEN}"),
+        format!(r" {within}([,.;]|$)"),
+        r" with a diameter( of )| in (?:diameter|size)([,.]| in | on | at )".into(),
     ];
-    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the pattern is valid")
+    pattern(&patterns.join("|"))
 });
+
+/// The verb that makes a sentence of a finding.
+static VERB: LazyLock<Regex> = LazyLock::new(|| {
+    let is = "(?:is|are|was|were)(?: also)?";
+    pattern(&format!(r"(^|, )there {is} (?:an? )?| {is} {SEEN}(\.?$|, the | (?:in|at|on|within) )"))
+});
+
+/// A second clause, or a denial, needs the verb.
+static NEEDS_VERB: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:no|not|but|although|(?:which|that) (?:is|are|was|were) [a-z]+ed|and (?:it|there|is|are|was|were))\b")
+});
+
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid")
+}
 
 /// The abnormal statements of CT or PET findings as `[1] ... [2] ...`, the most urgent first.
 pub fn extract(findings: &str) -> String {
     let passages = Passage::all(findings);
     let abnormal =
         passages.iter().filter(|it| it.is_abnormal() || it.claims().any(|it| it.is_gone));
-    let items =
-        abnormal.sorted_by_key(|it| urgency(it)).map(|it| it.0.iter().map(shortened).join(" "));
-    let mut items = items.unique().collect_vec();
+    let sentences = |passage: &Passage| {
+        // What only denies something about the finding adds nothing to it, unless it denies a change.
+        let says_more = |it: &&Statement| it.claims.is_empty() || it.remark.is_some();
+        let (first, more) = (&passage.0[0], passage.0[1..].iter().filter(says_more));
+        std::iter::once(first).chain(more).map(shortened).join(" ")
+    };
+    let mut items = abnormal.sorted_by_key(|it| urgency(it)).map(sentences).unique().collect_vec();
     if items.is_empty() {
-        items.push(NOTHING_ABNORMAL.to_owned());
+        let is_normal = passages.iter().flat_map(Passage::claims).any(|it| it.is_normal);
+        items.push(if is_normal { ALL_NORMAL } else { NOTHING_ABNORMAL }.to_owned());
     }
-    number(items)
+    number(items).join(" ")
 }
 
 /// That of its most urgent finding. What the vocabulary does not know may be urgent.
@@ -77,7 +100,10 @@ fn shortened(statement: &Statement) -> String {
     let is_apart = after.contains(char::is_alphabetic) && !after.starts_with(", no");
     let end = if is_apart { remark.end } else { statement.text.len() };
     let remark = one_line(&statement.text[start..end]);
-    let bare = FILLER.replace_all(&remark, "$1$2$3$4$5");
+    let mut bare = FILLER.replace_all(&remark, "$1$2$3").into_owned();
+    if !NEEDS_VERB.is_match(&bare) && VERB.find_iter(&bare).count() == 1 {
+        bare = VERB.replace(&bare, "$1$2").into_owned();
+    }
     let wanted = findings(&item(&whole));
     let shorter = [item(&bare), item(&remark)].into_iter().find(|it| findings(it) == wanted);
     shorter.unwrap_or_else(|| item(&whole))

@@ -4,55 +4,16 @@
 //! abnormalities is complete, so each word and number must also be accounted for: by the sentences of
 //! the findings that make the same claim. What the guard cannot understand, it refuses.
 
-use std::fmt;
 use std::iter::repeat;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::passage::Passage;
 use super::{Case, items};
 use crate::label::Label;
 use crate::labeller::Polarity::{Absent, Present, Recalled};
 use crate::labeller::{self, Claim, Concepts, Kind, Sense, Statement, Word};
-use crate::report;
-
-/// What is wrong with an Impression.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fault {
-    /// It is empty, breaks off, or holds characters that its input does not.
-    Malformed,
-    /// It affirms what the findings deny, lack, or have in another organ.
-    AddsAbnormality,
-    /// It denies something, or calls something normal, and the findings do not.
-    AddsNormality,
-    /// It gives a finding a side that the findings do not give it.
-    AddsSide,
-    /// It gives a finding a number, or a unit, that the findings do not give it.
-    AddsNumber,
-    /// It states as certain what the findings only suspect.
-    AddsCertainty,
-    /// It says something else of a finding, such as a lobe, a severity or a course.
-    AddsDetail,
-    /// It leaves out a positive finding, or one of its two sides.
-    DropsFinding,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Malformed => "is empty, cut short or garbled",
-            Self::AddsAbnormality => "adds an abnormality",
-            Self::AddsNormality => "adds a claim of normality",
-            Self::AddsSide => "adds or moves a side",
-            Self::AddsNumber => "adds or moves a number",
-            Self::AddsCertainty => "states a suspicion as a fact",
-            Self::AddsDetail => "adds a detail",
-            Self::DropsFinding => "drops a finding",
-        })
-    }
-}
+use crate::report::{self, Fault};
 
 /// The first fault that the guard found.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -42,9 +42,14 @@ pub fn items(text: &str) -> Vec<String> {
 
 /// Any Impression as `[1] ... [2] ...`, the form that a model learns and writes.
 pub fn numbered(text: &str) -> String {
-    number(items(text))
+    number(items(text)).join(" ")
 }
 
-pub(super) fn number(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().zip(1..).map(|(item, rank)| format!("[{rank}] {item}")).join(" ")
+/// The same with a line for each item.
+pub(super) fn numbered_lines(text: &str) -> String {
+    number(items(text)).join("\n")
+}
+
+pub(super) fn number(items: Vec<String>) -> impl Iterator<Item = String> {
+    items.into_iter().zip(1..).map(|(item, rank)| format!("[{rank}] {item}"))
 }

@@ -1,10 +1,11 @@
 //! A table of reports.
 
+use std::io::Write;
 use std::path::Path;
 
 use super::Case;
 use crate::labeller::{self, FINDINGS_COLUMNS, IMPRESSION_COLUMNS, Parts};
-use crate::table::{Column, Table};
+use crate::table::{self, Column, Table};
 
 const DESCRIPTION: &[&str] =
     &["description", "study_description", "exam_description", "exam", "examination", "procedure"];
@@ -53,7 +54,7 @@ pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
         [DESCRIPTION, RADIOLOGIST, INDICATION, IMPRESSION_COLUMNS].map(|names| table.find(names));
     let fields = [Some(findings), description?, radiologist?, indication?, impression?];
     let id = Some(table.first_column()).filter(|&it| !fields.contains(&Some(it)));
-    let patient = table.find(crate::table::PATIENT_COLUMNS)?;
+    let patient = table.find(table::PATIENT_COLUMNS)?;
     let volume = table.find(&["VolumeName"])?;
 
     let rows = table.rows().iter().zip(1_usize..).map(|(row, number)| {
@@ -76,6 +77,19 @@ pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
         }
     });
     Ok(rows.collect())
+}
+
+/// Writes rows as a table that [`read_table`] reads, and that a spreadsheet can open safely.
+pub fn write_table(rows: &[Row], out: impl Write) -> anyhow::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(["id", "description", "radiologist", "findings", "indication", "impression"])?;
+    for Row { id, case, impression, .. } in rows {
+        let Case { description, radiologist, findings, indication } = case;
+        let cells = [id, description, radiologist, findings, indication].map(String::as_str);
+        let cells = cells.into_iter().chain([impression.as_deref().unwrap_or_default()]);
+        csv.write_record(cells.map(table::inert))?;
+    }
+    Ok(csv.flush()?)
 }
 
 /// The patient `train_1` of the volume `train_1_a_2.nii.gz`, or nothing.

@@ -125,7 +125,7 @@ fn is_stop(before: &str, mark: char, after: &str) -> bool {
     if mark != '.' {
         // "(Cyst? Abscess?)"
         let is_in_brackets = before.rfind('(') > before.rfind(')')
-            && after.split(['.', '(']).next().is_some_and(|it| it.contains(')'));
+            && after.chars().take(MAX_BYTES).find(|it| ".()".contains(*it)) == Some(')');
         return !goes_on && !is_in_brackets && !before.trim().is_empty();
     }
     let is_decimal =

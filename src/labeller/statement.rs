@@ -46,6 +46,8 @@ pub struct Claim {
     pub is_implied: bool,
     /// It is a quality that many words can state, as "enlarged" is.
     pub is_quality: bool,
+    /// It is a word such as "normal", and no denial.
+    pub is_normal: bool,
     /// It names what a healthy body has too, such as lymph nodes, and does not call that enlarged.
     pub is_neutral: bool,
     /// It is only possible.
@@ -78,7 +80,7 @@ pub struct Statement<'a> {
     /// The bytes from the first clause to the last that says more than what is normal or how the
     /// scan was read. `None` if there is no such clause.
     pub remark: Option<Range<usize>>,
-    /// It says how the scan was read, and names no side and no organ.
+    /// It says how the scan was read, and names no single side and no organ.
     pub is_lead_in: bool,
     /// It goes on about the sentence before, as "This measures 2 cm" or a recommendation does.
     pub refers_back: bool,
@@ -137,7 +139,7 @@ impl<'a> Statement<'a> {
             words: words::of(text, terms, meanings, &polarities),
             sides: all.only(Left | Right),
             remark: remarks.first().zip(remarks.last()).map(|(first, last)| first.start..last.end),
-            is_lead_in: all.has(Technique) && !all.has(Left | Right | VOCABULARY.organs),
+            is_lead_in: all.has(Technique) && all.has(Left) == all.has(Right) && !all.has(VOCABULARY.organs),
             refers_back: opens_with_back
                 || !claims.iter().any(|it| it.is_finding() && !it.is_explanation)
                     && (all.has(Advice) || all.has(Link) && !all.has(No) || all.has(Change | Now) && !all.has(Site)),
@@ -168,6 +170,7 @@ fn claims_at(clause: &Clause, at: usize, term: &Term) -> Vec<Claim> {
         },
         is_implied: false,
         is_quality: own.has(Attribute | Vague) && !own.has(Other),
+        is_normal: false,
         is_neutral: own.has(Neutral) && !terms.concepts().has(Attribute),
         is_hedged: before.since(Close).concepts().has(Hedge)
             || after.until(Comma | Open | With).concepts().has(Hedge | Excluded),
@@ -182,7 +185,7 @@ fn claims_at(clause: &Clause, at: usize, term: &Term) -> Vec<Claim> {
         let named = terms.concepts();
         claim.place.sites = if named.has(Site) { named } else { clause.context };
         claim.place.sides = named;
-        return vec![Claim { polarity: Polarity::Absent, ..claim }];
+        return vec![Claim { polarity: Polarity::Absent, is_normal: true, ..claim }];
     }
     // The terms with no verb, comma or "and" between them and this one.
     let stops = Comma | And | Or | With | Verb | Colon;

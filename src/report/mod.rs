@@ -2,16 +2,19 @@
 
 mod guard;
 mod narrative;
+mod origin;
 mod views;
 mod wording;
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::guard::words_for;
 pub use self::narrative::{DRAFT_NOTICE, Heading, Narrative, TITLE};
 pub(crate) use self::narrative::{one_line, plain_text};
+pub use self::origin::{Author, Fault, Origin, Why};
 pub use self::views::{View, Views};
 pub(crate) use self::wording::{MOST_URGENT_FIRST, fixed_sentence};
 use crate::label::Label;
@@ -35,7 +38,7 @@ pub struct Draft {
 pub struct Finding {
     /// The abnormality.
     pub label: Label,
-    /// From 0 to 1. It is not calibrated, so it is no probability.
+    /// From 0 to 1. It is a probability only if the model is calibrated.
     pub score: f32,
     /// Whether the score is over the label's threshold.
     pub present: bool,
@@ -74,8 +77,12 @@ pub struct Report {
     pub measurements: Measurements,
     /// All 18 in label order, or none when they were not assessed.
     pub findings: Vec<Finding>,
-    /// The positive findings as numbered lines, the most urgent first, or why there are none.
+    /// The positive findings as numbered lines, the most urgent first, or why there are none. An
+    /// Impression model can put its own lines in their place.
     pub impression: String,
+    /// Whether it did, and why.
+    #[serde(default)]
+    pub impression_origin: Origin,
     /// The model that assessed the findings.
     pub model: Option<ModelId>,
     /// Why no model did, as a clause.
@@ -97,7 +104,15 @@ impl Report {
         };
         let findings = Finding::all(predictions, sides_trusted);
         let impression = wording::impression(&findings, not_assessed.as_deref());
-        Self { facts, measurements, findings, impression, model, not_assessed }
+        let impression_origin = Origin::default();
+        Self { facts, measurements, findings, impression, impression_origin, model, not_assessed }
+    }
+
+    /// What it says of the positive findings, the most urgent first.
+    pub fn positive_sentences(&self) -> Vec<String> {
+        let sentences =
+            wording::by_urgency(&self.findings, true).filter_map(|it| it.sentence.as_deref());
+        sentences.unique().map(one_line).collect()
     }
 }
 

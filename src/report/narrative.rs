@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Report, wording};
+use super::{Author, Report, wording};
 use crate::lungs::Measurements;
 use crate::series::Facts;
 
@@ -70,7 +70,7 @@ impl Narrative {
         Self {
             indication: Some(indication).filter(|_| !one_line(&report.facts.indication).is_empty()),
             procedure: vec![series(&report.facts, quote), author(report), limits(report)],
-            findings: findings(report),
+            findings: report.positive_sentences(),
             not_flagged: not_flagged(report),
             measurements: measurements(&report.measurements),
             impression: report.impression.lines().map(one_line).collect(),
@@ -122,8 +122,12 @@ fn author(report: &Report) -> String {
         .model
         .as_ref()
         .map(|model| format!(" with the model {} ({})", model.name, model.version));
+    let impression = match report.impression_origin.source {
+        Author::Model => " A language model generated the Impression from the findings.",
+        Author::List => "",
+    };
     one_line(&format!(
-        "Written by ctscribe {}{}. No physician has reviewed it.",
+        "Written by ctscribe {}{}.{impression} No physician has reviewed it.",
         env!("CARGO_PKG_VERSION"),
         model.unwrap_or_default()
     ))
@@ -138,12 +142,6 @@ fn limits(report: &Report) -> String {
             "Not assessed: {UNCOVERED} or anything else outside the model's {count} findings."
         ),
     }
-}
-
-fn findings(report: &Report) -> Vec<String> {
-    let sentences =
-        wording::by_urgency(&report.findings, true).filter_map(|it| it.sentence.as_deref());
-    sentences.unique().map(one_line).collect()
 }
 
 /// A score under its threshold does not prove absence, so the report says no more than this.

@@ -198,6 +198,11 @@ impl<'a> DataSet<'a> {
         self
     }
 
+    /// A data set of this one element, or of none.
+    pub fn only(&self, tag: Tag) -> Self {
+        Self { elements: Vec::from_iter(self.get(tag)), rest: &[] }
+    }
+
     pub fn get(&self, tag: Tag) -> Option<Element<'a>> {
         let at = self.elements.partition_point(|element| element.tag < tag);
         self.elements.get(at).copied().filter(|element| element.tag == tag)

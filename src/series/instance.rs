@@ -77,7 +77,7 @@ impl Instance {
             person: record::person(&header),
             frame_of_reference: header.ascii(tags::FRAME_OF_REFERENCE_UID).to_owned(),
             is_ct,
-            facts: record::facts(&flatten(&first)?.over(&common))?,
+            facts: record::facts(&flatten(&first)?.over(&common)),
             attributes: record::attributes(&header),
             frames: match is_ct && is_ct_class {
                 true => frames(&common, &body, file.transfer_syntax)?,

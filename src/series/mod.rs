@@ -9,6 +9,7 @@ mod frame;
 mod identity;
 mod instance;
 pub mod limits;
+mod order;
 mod pixels;
 mod record;
 mod stack;
@@ -43,6 +44,9 @@ pub struct Facts {
     pub kernel: String,
     /// The reason for the study, decoded, or empty.
     pub indication: String,
+    /// The names and codes of the reading physicians, decoded.
+    #[serde(default)]
+    pub readers: Vec<String>,
     /// Distinct slices used.
     pub slices: usize,
     /// The largest step between neighbouring slices.

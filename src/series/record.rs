@@ -5,11 +5,9 @@ use dicom_core::Tag;
 use dicom_dictionary_std::tags;
 
 use super::dataset::DataSet;
-use super::{Facts, RawAttribute};
+use super::{Facts, RawAttribute, order};
 use crate::outcome::Declined;
 
-/// Retired, and still filled by many information systems.
-const REASON_FOR_STUDY: Tag = Tag(0x0032, 0x1030);
 const DAYS_PER_YEAR: f64 = 365.25;
 /// An age past this comes from an anonymiser's dummy date.
 const MAX_AGE_YEARS: f64 = 120.0;
@@ -55,24 +53,18 @@ pub fn person(header: &DataSet) -> (String, Option<NaiveDate>) {
 }
 
 /// The facts that one image can tell. Those of the slices and of contrast need the whole series.
-pub fn facts(header: &DataSet) -> Result<Facts, Declined> {
-    let request = header.item(tags::REQUEST_ATTRIBUTES_SEQUENCE)?.unwrap_or_default().over(header);
-    let reasons = [
-        tags::REASON_FOR_THE_REQUESTED_PROCEDURE,
-        REASON_FOR_STUDY,
-        tags::REASON_FOR_VISIT,
-        tags::ADMITTING_DIAGNOSES_DESCRIPTION,
-    ];
-    Ok(Facts {
+pub fn facts(header: &DataSet) -> Facts {
+    Facts {
         number: header.number(tags::SERIES_NUMBER).map(|number| number as i32),
         description: header.text(tags::SERIES_DESCRIPTION).unwrap_or_default(),
         kernel: header.text(tags::CONVOLUTION_KERNEL).unwrap_or_default(),
-        indication: reasons.into_iter().find_map(|tag| request.text(tag)).unwrap_or_default(),
+        indication: order::indication(header),
+        readers: order::readers(header),
         age_years: stated_age_years(header).or_else(|| age_from_dates_years(header)),
         phantom: header.ascii(tags::MANUFACTURER) == "ctscribe"
             && header.ascii(tags::QUALITY_CONTROL_SUBJECT) == "YES",
         ..Facts::default()
-    })
+    }
 }
 
 /// Frame Type, or else Image Type.

@@ -97,7 +97,12 @@ impl Volume {
         self.write(WriterOptions::new(path), b"")
     }
 
-    /// Writes a generated scan, marked as one. Its noise hardly compresses, so the gzip stream
+    /// The same for a generated scan, which is marked as one.
+    pub fn write_phantom_nifti(&self, path: &Path) -> Result<(), NiftiError> {
+        self.write(WriterOptions::new(path), PHANTOM_MARK)
+    }
+
+    /// The same for a whole data set. A phantom's noise hardly compresses, so the gzip stream
     /// holds stored blocks, which are many times faster to write and to read.
     pub(crate) fn write_phantom_nifti_gz(&self, path: &Path) -> Result<(), NiftiError> {
         self.write(WriterOptions::new(path).compression_level(Compression::none()), PHANTOM_MARK)
