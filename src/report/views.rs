@@ -31,6 +31,9 @@ pub struct Views {
 }
 
 impl Views {
+    /// What a reader must know of them.
+    pub const CAPTION: &str = "Outline: the measured lung. The views do not locate findings.";
+
     /// Cuts the views from a volume.
     pub fn new(volume: &Volume, lungs: &Lungs) -> Self {
         let pixel_mm = [(Z, View::ROWS), (Y, View::ROWS), (X, View::COLUMNS)]
@@ -109,6 +112,11 @@ impl View {
     /// The pixels, row by row from the top left.
     pub fn pixels(&self) -> &[u8] {
         &self.0
+    }
+
+    /// How a pixel is shown, in RGB.
+    pub const fn colour(pixel: u8) -> [u8; 3] {
+        if pixel == Self::OUTLINE { [0, 170, 255] } else { [pixel; 3] }
     }
 
     /// `sample` gives a voxel's HU, and 1 if it is lung.

@@ -6,11 +6,6 @@ use crate::report::{View, Views};
 
 pub(super) type Rgb = [u8; 3];
 
-/// What a reader must know of the views.
-pub(super) const VIEWS_CAPTION: &str =
-    "Outline: the measured lung. The views do not locate findings.";
-
-const OUTLINE: Rgb = [0, 170, 255];
 const MARK: Font =
     Font { weight: FontWeight::Bold, size: RasterHeight::Size20, colour: [255, 224, 64] };
 const MARK_PADDING: usize = 4;
@@ -69,7 +64,7 @@ impl Canvas {
             for (row, y) in view.pixels().chunks_exact(View::COLUMNS).zip(top..) {
                 self.row(
                     [left, y],
-                    row.iter().map(|&grey| if grey == View::OUTLINE { OUTLINE } else { [grey; 3] }),
+                    row.iter().copied().map(View::colour),
                 );
             }
             let (width, height) = (MARK.advance() + 2 * MARK_PADDING, MARK.height());

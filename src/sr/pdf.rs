@@ -5,7 +5,7 @@ use dicom_core::Tag;
 use dicom_dictionary_std::tags;
 use itertools::Itertools;
 
-use super::canvas::{Canvas, VIEWS_CAPTION};
+use super::canvas::Canvas;
 use super::data_set::DataSet;
 use super::pages::{self, Pages, Style};
 use super::{Document, Error, codes, header};
@@ -69,7 +69,7 @@ fn render(document: &Document) -> std::io::Result<Vec<u8>> {
     let mut canvas = Canvas::new(size, [255; 3]);
     canvas.views(&document.draft.views, [[0, 0], [View::COLUMNS + GAP_PIXELS, 0]]);
     pages.image(size, canvas.into_bytes());
-    pages.paragraph(SMALL, VIEWS_CAPTION);
+    pages.paragraph(SMALL, Views::CAPTION);
     pages.finish(TITLE)
 }
 

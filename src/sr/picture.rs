@@ -4,11 +4,11 @@ use dicom_dictionary_std::tags;
 use noto_sans_mono_bitmap::FontWeight::{Bold, Regular};
 use noto_sans_mono_bitmap::RasterHeight::{Size16, Size20, Size24};
 
-use super::canvas::{Canvas, Font, VIEWS_CAPTION};
+use super::canvas::{Canvas, Font};
 use super::data_set::DataSet;
 use super::wrap::wrap;
 use super::{Document, header};
-use crate::report::{Narrative, TITLE, View};
+use crate::report::{Narrative, TITLE, View, Views};
 
 const COLUMNS: usize = 1024;
 const MARGIN: usize = 16;
@@ -32,7 +32,7 @@ pub(super) fn modules(document: &Document) -> DataSet {
         canvas.text([MARGIN, top], font, text);
     }
     canvas.views(&document.draft.views, [[VIEWS_LEFT, MARGIN], [VIEWS_LEFT, AXIAL_TOP]]);
-    canvas.text([VIEWS_LEFT, CAPTION_TOP], SMALL, VIEWS_CAPTION);
+    canvas.text([VIEWS_LEFT, CAPTION_TOP], SMALL, Views::CAPTION);
 
     DataSet::new()
         .with(tags::MODALITY, "OT")
