@@ -11,7 +11,7 @@ use anyhow::Context;
 use itertools::Itertools;
 
 use self::saved::Saved;
-pub use self::saved::weight_files;
+pub use self::saved::{tokenizer_json, weight_files};
 pub use self::tuner::Tuner;
 pub use self::vocabulary::Vocabulary;
 use crate::nn::{EncoderDecoder, Engine, Options};

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::sentencepiece;
 use super::vocabulary::{SpecialTokens, Vocabulary};
 use crate::hub::Hub;
-use crate::nn::{Seq2SeqConfig, Seq2SeqTensors, Shards};
+use crate::nn::{Family, Seq2SeqConfig, Seq2SeqTensors, Shards};
 
 pub const CONFIG: &str = "config.json";
 pub const GENERATION_CONFIG: &str = "generation_config.json";
@@ -34,12 +34,12 @@ impl Saved {
     pub fn find(model: &str) -> anyhow::Result<Self> {
         let hub = Hub::from_env();
         let config_file = hub.file(model, CONFIG)?;
-        let config = read_json(&config_file)?;
+        let config: Seq2SeqConfig = read_json(&config_file)?;
         Ok(Self {
             config,
             config_file,
             generation_file: hub.optional_file(model, GENERATION_CONFIG)?,
-            tokenizer_json: tokenizer_json(&hub, model, &config)?,
+            tokenizer_json: tokenizer_json(&hub, model, config.family)?,
             weight_files: weight_files(&hub, model)?,
         })
     }
@@ -80,13 +80,14 @@ pub fn weight_files(hub: &Hub, model: &str) -> anyhow::Result<Vec<PathBuf>> {
     bail!("it has no {}", WEIGHTS.join(" and no "))
 }
 
-/// Many published models have only the files that came before `tokenizer.json`.
-fn tokenizer_json(hub: &Hub, model: &str, config: &Seq2SeqConfig) -> anyhow::Result<String> {
+/// Many published models have only the files that came before `tokenizer.json`. RoBERTa's
+/// are as BART's.
+pub fn tokenizer_json(hub: &Hub, model: &str, family: Family) -> anyhow::Result<String> {
     if let Some(file) = hub.optional_file(model, TOKENIZER)? {
         return Ok(fs::read_to_string(file)?);
     }
     let json = if let Some(file) = hub.optional_file(model, "spiece.model")? {
-        sentencepiece::tokenizer(&fs::read(file)?, config.family)
+        sentencepiece::tokenizer(&fs::read(file)?, family)
             .context("cannot read spiece.model")?
     } else if let Some(file) = hub.optional_file(model, "vocab.json")? {
         byte_pairs(read_json(&file)?, &fs::read_to_string(hub.file(model, "merges.txt")?)?)
