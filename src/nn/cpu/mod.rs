@@ -125,10 +125,7 @@ impl Kernels for Flex {
         let (shape @ [_, width], bias) = (queries.shape().dims(), bias.dense());
         let paths = paths.as_slice().expect("a dense tensor of i32");
         let (queries, bias) = (values(&queries), bias.as_ref().map(values));
-        tensor(
-            decode::attend(isa, queries, values(&cache), paths, bias, heads, width),
-            shape,
-        )
+        tensor(decode::attend(isa, queries, values(&cache), paths, bias, heads, width), shape)
     }
 
     fn memory_attention(queries: FlexTensor, bias: Residual<Self>, heads: &Heads) -> FlexTensor {
@@ -142,14 +139,17 @@ impl Kernels for Flex {
 
 /// See [`super::ops::Memory`].
 pub fn pack_heads(isa: Isa, keys_and_values: [Tensor<2>; 2], heads: usize) -> Heads {
-    let [keys, values] =
-        keys_and_values.map(|it| dense(it.try_into_primitive::<Flex>().expect("on the CPU")));
+    let [keys, values] = keys_and_values.map(primitive);
     Heads::pack(isa, rows(&keys), rows(&values), heads)
 }
 
 /// See [`super::ops::likeliest`]. Its result is no tensor, so it needs no dispatch.
 pub fn likeliest(isa: Isa, logits: TensorData, count: usize) -> Vec<Vec<Candidate>> {
     decode::likeliest(isa, logits.as_slice().expect("logits are f32"), logits.shape()[1], count)
+}
+
+fn primitive<const D: usize>(x: Tensor<D>) -> FlexTensor {
+    dense(x.try_into_primitive::<Flex>().expect("on the CPU"))
 }
 
 fn dense(x: FlexTensor) -> FlexTensor {
