@@ -10,6 +10,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgConnectOptions;
 
+use crate::admin;
 use crate::dimse::AeTitle;
 use crate::model::{Device, Precision};
 use crate::pipeline::Destination;
@@ -41,6 +42,7 @@ pub struct Config {
     pub timeout_seconds: NonZeroU32,
     pub analysis_timeout_seconds: NonZeroU32,
     pub max_associations: NonZeroU16,
+    pub admin: admin::Settings,
     pub senders: Vec<Sender>,
     pub destinations: BTreeMap<String, Destination>,
 }
@@ -67,6 +69,7 @@ impl Default for Config {
             timeout_seconds: NonZeroU32::new(60).expect("not zero"),
             analysis_timeout_seconds: NonZeroU32::new(900).expect("not zero"),
             max_associations: NonZeroU16::new(64).expect("not zero"),
+            admin: admin::Settings::default(),
             senders: Vec::new(),
             destinations: BTreeMap::new(),
         }
@@ -90,6 +93,7 @@ impl Config {
             config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
         let paths = [&mut config.database_password_file, &mut config.spool_dir];
         paths.into_iter().chain(s3).flatten().for_each(|path| *path = folder.join(&*path));
+        config.admin.tls.iter_mut().for_each(|tls| tls.rebase(folder));
         Ok(config)
     }
 
@@ -151,7 +155,7 @@ impl Config {
             ensure!(is_plain, "a destination's name has 1 to 64 printable bytes, unlike {name:?}");
             ensure!(!destination.kinds.is_empty(), "the destination {name:?} has no kinds");
         }
-        Ok(())
+        self.admin.check()
     }
 }
 

@@ -5,6 +5,7 @@ mod database;
 mod presence;
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -17,6 +18,7 @@ use tracing::{info, warn};
 pub use self::anchor::Anchor;
 pub use self::database::Database;
 use self::presence::Presence;
+use crate::admin::{self, Admin, Site};
 use crate::analysis;
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -33,6 +35,7 @@ const FAREWELL: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub struct Node {
     address: Option<SocketAddr>,
+    admin_url: Option<String>,
     stop: DropGuard,
     hung: CancellationToken,
     tasks: JoinSet<()>,
@@ -69,22 +72,38 @@ impl Node {
         // Last, so that an open port means that the node is ready.
         let mut address = None;
         if config.role.receives() {
-            address = Some(listen(&config, db, spool, &mut tasks, &stop).await?);
+            address = Some(listen(&config, db, spool.clone(), &mut tasks, &stop).await?);
         } else {
             info!("the worker is ready");
         }
+        // After the ports that were asked for, since this one can move.
+        let admin_url = serve_admin(&config, &folder, db, spool, &mut tasks, &stop).await?;
 
         let (name, last, mut recorders) =
             (presence.name(), CancellationToken::new(), JoinSet::new());
         recorders.spawn(anchor.run(last.clone()));
         recorders.spawn(presence.run(last.clone()));
         let recorders = (last.drop_guard(), recorders);
-        Ok(Self { address, stop: stop.drop_guard(), hung, tasks, recorders, name, database })
+        Ok(Self {
+            address,
+            admin_url,
+            stop: stop.drop_guard(),
+            hung,
+            tasks,
+            recorders,
+            name,
+            database,
+        })
     }
 
     /// Where it listens, unless it is a worker.
     pub fn address(&self) -> Option<SocketAddr> {
         self.address
+    }
+
+    /// Where its admin page is, unless that is turned off.
+    pub fn admin_url(&self) -> Option<&str> {
+        self.admin_url.as_deref()
     }
 
     /// Its database.
@@ -190,4 +209,30 @@ async fn listen(
     let intake = move |peer| Intake::new(db.clone(), spool.clone(), peer, quiet);
     tasks.spawn(receiver.run(listener, intake, stop.clone()));
     Ok(address)
+}
+
+async fn serve_admin(
+    config: &Config,
+    data_dir: &Path,
+    db: &Db,
+    spool: Spool,
+    tasks: &mut JoinSet<()>,
+    stop: &CancellationToken,
+) -> anyhow::Result<Option<String>> {
+    tasks.spawn(admin::tidy(db.clone(), stop.clone()));
+    if !config.admin.enabled {
+        return Ok(None);
+    }
+    let add_user_command = match config.database_url {
+        Some(_) => "ctscribe admin add NAME, with the node's --config or --database-url".into(),
+        None => {
+            let quoted = data_dir.display().to_string().replace('\'', r"'\''");
+            format!("ctscribe admin add NAME --data-dir '{quoted}'")
+        }
+    };
+    let site = Site { db: db.clone(), spool, settings: config.admin.clone(), add_user_command };
+    let admin = Admin::open(site).await?;
+    let url = admin.url().into();
+    tasks.spawn(admin.serve(stop.clone()));
+    Ok(Some(url))
 }

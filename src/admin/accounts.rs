@@ -10,10 +10,10 @@ use itertools::Itertools;
 use tokio::sync::Semaphore;
 
 use super::failure::{Failure, Result};
-use crate::config::Secret;
 use crate::db::admin::User;
 use crate::db::{Db, Event};
 use crate::metrics::METRICS;
+use crate::secret::Secret;
 
 pub(super) const MIN_PASSWORD_CHARS: usize = 12;
 /// Each hash takes a core and 19 MiB.
@@ -34,7 +34,11 @@ pub async fn add_user(
         "a user's name has 1 to 64 letters, digits and . _ - @"
     );
     let is_new = db.add_user(&user, &new_hash(password).await?, by).await?;
-    ensure!(is_new, "{0} is a user already; `ctscribe admin reset {0}` gives a new password", user.name);
+    ensure!(
+        is_new,
+        "{0} is a user already; `ctscribe admin reset {0}` gives a new password",
+        user.name
+    );
     Ok(())
 }
 
@@ -85,7 +89,9 @@ pub(super) async fn change_password(
     new: &Secret,
     address: IpAddr,
 ) -> Result<Secret> {
-    let hash = new_hash(new).await.map_err(|it| Failure::bad_request(format!("That will not do: {it}.")))?;
+    let hash = new_hash(new)
+        .await
+        .map_err(|it| Failure::bad_request(format!("That will not do: {it}.")))?;
     check_password(db, name, old, address).await?;
     db.set_password(name, &hash, name).await?;
     open_session(db, name, &hash, address).await
@@ -98,12 +104,7 @@ async fn open_session(db: &Db, name: &str, hash: &str, address: IpAddr) -> Resul
 }
 
 /// Returns the hash that the password matches. An unknown name fares as a wrong password does.
-async fn check_password(
-    db: &Db,
-    name: &str,
-    password: &Secret,
-    address: IpAddr,
-) -> Result<String> {
+async fn check_password(db: &Db, name: &str, password: &Secret, address: IpAddr) -> Result<String> {
     if !db.try_login(name, address).await? {
         METRICS.login(false);
         let message = "There have been too many tries. Wait five minutes.";

@@ -45,7 +45,8 @@ pub fn router(site: &Arc<Site>) -> Router<Arc<Site>> {
 /// A body is JSON whatever its declared type, since no browser sends a token by itself.
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = if body.is_empty() { b"{}" } else { body };
-    serde_json::from_slice(body).map_err(|it| Failure::bad_request(format!("The JSON is not understood: {it}.")))
+    serde_json::from_slice(body)
+        .map_err(|it| Failure::bad_request(format!("The JSON is not understood: {it}.")))
 }
 
 async fn status(visit: Visiting) -> Result<impl IntoResponse> {
@@ -103,7 +104,10 @@ enum Plane {
     Axial,
 }
 
-async fn view(visit: Visiting, Path((id, plane)): Path<(Uuid, Plane)>) -> Result<impl IntoResponse> {
+async fn view(
+    visit: Visiting,
+    Path((id, plane)): Path<(Uuid, Plane)>,
+) -> Result<impl IntoResponse> {
     let views = visit.views(&visit.report(id).await?).await?;
     let view = match plane {
         Plane::Coronal => views.coronal,

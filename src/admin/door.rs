@@ -16,8 +16,8 @@ use axum_extra::headers::{Authorization, Cookie, HeaderMapExt};
 use super::Site;
 use super::failure::{Failure, Result};
 use super::visit::Visit;
-use crate::config::Secret;
 use crate::db::admin::Pass;
+use crate::secret::Secret;
 
 /// The other end of a request.
 pub struct Client {
@@ -42,7 +42,12 @@ impl FromRequestParts<Arc<Site>> for Client {
         let cookie_name = format!("{}ctscribe{port}", if is_encrypted { "__Host-" } else { "" });
         let cookies = head.headers.typed_get::<Cookie>();
         let session = cookies.and_then(|it| Some(Secret(it.get(&cookie_name)?.into())));
-        Ok(Self { address: forwarded.unwrap_or(peer).to_canonical(), session, cookie_name, is_encrypted })
+        Ok(Self {
+            address: forwarded.unwrap_or(peer).to_canonical(),
+            session,
+            cookie_name,
+            is_encrypted,
+        })
     }
 }
 
@@ -51,7 +56,10 @@ impl Client {
     pub fn set_session(&self, session: Option<&Secret>) -> [(HeaderName, String); 1] {
         let value = session.map_or("; Max-Age=0", |it| it.0.as_str());
         let secure = if self.is_encrypted { "; Secure" } else { "" };
-        [(SET_COOKIE, format!("{}={value}; Path=/; HttpOnly; SameSite=Strict{secure}", self.cookie_name))]
+        [(
+            SET_COOKIE,
+            format!("{}={value}; Path=/; HttpOnly; SameSite=Strict{secure}", self.cookie_name),
+        )]
     }
 }
 
@@ -107,6 +115,10 @@ async fn enter(
     let Some(pass) = pass else { return Ok(None) };
     let Some(user) = site.db.holder(pass).await? else { return Ok(None) };
     let way = if let Pass::Token(_) = pass { "by the API " } else { "" };
-    request.extensions_mut().insert(Visit::new(site.db.clone(), user, format!("{way}from {address}")));
+    request.extensions_mut().insert(Visit::new(
+        site.db.clone(),
+        user,
+        format!("{way}from {address}"),
+    ));
     Ok(Some(next.run(request).await))
 }

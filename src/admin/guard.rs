@@ -50,7 +50,9 @@ async fn admit(site: &Site, request: Request, next: Next) -> Result<Response> {
         // Read here, so that a slow sender holds no turn.
         let (head, body) = request.into_parts();
         let body = to_bytes(body, MAX_BODY_BYTES).await;
-        let body = body.map_err(|_| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "The request is too large."))?;
+        let body = body.map_err(|_| {
+            Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "The request is too large.")
+        })?;
         Ok(next.run(Request::from_parts(head, body.into())).await)
     })
     .await
@@ -58,7 +60,11 @@ async fn admit(site: &Site, request: Request, next: Next) -> Result<Response> {
 }
 
 /// Lets only so many requests run at once, which leaves the scanners their database connections.
-pub async fn take_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+pub async fn take_turn(
+    State(turns): State<Arc<Semaphore>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let _turn = turns.acquire().await;
     next.run(request).await
 }

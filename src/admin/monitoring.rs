@@ -61,7 +61,8 @@ type Sample<'a> = (Vec<(&'static str, &'a str)>, f64);
 
 fn register_stored(registry: &mut Registry, status: &Status, outcomes: &[(String, i64)]) {
     let Status { now, queue, processes, destinations } = status;
-    let age = |at: Option<DateTime<Utc>>| at.map_or(0.0, |at| (*now - at).as_seconds_f64().max(0.0));
+    let age =
+        |at: Option<DateTime<Utc>>| at.map_or(0.0, |at| (*now - at).as_seconds_f64().max(0.0));
     let mut gauge = |name: &str, help: &str, samples: Vec<Sample>| {
         let family = Family::<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>::default();
         for (labels, value) in samples {
@@ -76,7 +77,11 @@ fn register_stored(registry: &mut Registry, status: &Status, outcomes: &[(String
     };
 
     gauge("problems", "What needs an admin", one(status.problems().len() as f64));
-    let open = [("receiving", queue.receiving), ("analysing", queue.analysing), ("waiting", queue.waiting)];
+    let open = [
+        ("receiving", queue.receiving),
+        ("analysing", queue.analysing),
+        ("waiting", queue.waiting),
+    ];
     let open = open.map(|(state, count)| (vec![("state", state)], count as f64));
     gauge("open_series", "Series with no outcome yet", open.into());
     gauge("oldest_open_series_seconds", "The longest wait", one(age(queue.oldest_open_at)));

@@ -87,7 +87,8 @@ impl Terms {
 /// Text that is pasted often brings spaces, some of them invisible.
 fn id(text: &str) -> Option<String> {
     let is_gap = |it: char| {
-        it.is_whitespace() || matches!(it, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{feff}')
+        it.is_whitespace()
+            || matches!(it, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{feff}')
     };
     Some(text.replace(is_gap, "")).filter(|it| !it.is_empty())
 }

@@ -10,7 +10,9 @@ use uuid::Uuid;
 use super::export;
 use super::failure::{Failure, Result};
 use super::terms::Terms;
-use crate::db::admin::{Case, EventFilter, Listed, Logged, Page, ShownReport, Statistics, Unit, User};
+use crate::db::admin::{
+    Case, EventFilter, Listed, Logged, Page, ShownReport, Statistics, Unit, User,
+};
 use crate::db::{Db, Event, Rerun, Status};
 use crate::report::Views;
 
@@ -55,13 +57,19 @@ impl Visit {
         Ok(self.db.statistics(by).await?)
     }
 
-    pub async fn search(&self, terms: &Terms, before: Option<i64>, size: u16) -> Result<Page<Listed>> {
+    pub async fn search(
+        &self,
+        terms: &Terms,
+        before: Option<i64>,
+        size: u16,
+    ) -> Result<Page<Listed>> {
         let page = self.db.search(&terms.filter()?, before, size).await?;
         let shown = match page.items.iter().map(|it| it.series_id).join(" ") {
             ids if ids.is_empty() => "none".into(),
             ids => format!("series {ids}"),
         };
-        self.note(self.event("searched", &format!("for {}, showing {shown}", terms.describe()))).await?;
+        self.note(self.event("searched", &format!("for {}, showing {shown}", terms.describe())))
+            .await?;
         Ok(page)
     }
 
@@ -102,7 +110,8 @@ impl Visit {
     pub async fn events(&self, filter: &EventFilter, size: u16) -> Result<Page<Logged>> {
         let page = self.db.events(filter, size).await?;
         let ids = page.items.last().zip(page.items.first());
-        let shown = ids.map_or("none".into(), |(a, b)| format!("events {} to {}", a.event_id, b.event_id));
+        let shown =
+            ids.map_or("none".into(), |(a, b)| format!("events {} to {}", a.event_id, b.event_id));
         self.note(self.event("events-viewed", &shown)).await?;
         Ok(page)
     }
@@ -111,7 +120,10 @@ impl Visit {
         match self.db.rerun(series_id, self.actor()?).await? {
             Rerun::Queued => Ok(()),
             Rerun::Unknown => Err(Failure::not_found("series")),
-            refused => Err(Failure::new(StatusCode::CONFLICT, format!("The series cannot be rerun: {refused}."))),
+            refused => Err(Failure::new(
+                StatusCode::CONFLICT,
+                format!("The series cannot be rerun: {refused}."),
+            )),
         }
     }
 

@@ -8,10 +8,10 @@ use itertools::Itertools;
 
 use super::settings::{Location, user};
 use crate::admin::accounts;
-use crate::config::Secret;
 use crate::db::Db;
 use crate::db::admin::Account;
 use crate::node::Database;
+use crate::secret::Secret;
 
 #[derive(clap::Args)]
 pub struct Args {

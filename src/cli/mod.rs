@@ -1,5 +1,6 @@
 //! Arguments and wiring. One file per command.
 
+mod admin;
 mod audit;
 mod convert;
 mod db;
@@ -49,6 +50,8 @@ enum Command {
     Status(status::Args),
     /// Have series analysed and reported again
     Rerun(rerun::Args),
+    /// Manage who may use the admin page and its API
+    Admin(admin::Args),
     /// Check the audit
     Audit(audit::Args),
     /// Reach the node's database
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Phantom(args) => phantom::run(args),
         Command::Status(args) => status::run(args),
         Command::Rerun(args) => rerun::run(args),
+        Command::Admin(args) => admin::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Db(args) => db::run(args),
     };

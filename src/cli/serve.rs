@@ -11,6 +11,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::settings::Location;
+use crate::admin;
 use crate::config::{Config, Role};
 use crate::dimse::{AeTitle, Endpoint};
 use crate::model::{Device, Precision};
@@ -26,6 +27,9 @@ pub struct Args {
     /// Where to listen; beyond loopback, the file must name senders [default: 127.0.0.1:11112]
     #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
+    /// Where the admin page is; beyond loopback, the file must set up TLS [default: 127.0.0.1:11180]
+    #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_ADMIN", value_parser = address)]
+    admin: Option<SocketAddr>,
     /// The title that senders call [default: CTSCRIBE]
     #[arg(long, value_name = "TITLE", env = "CTSCRIBE_AE_TITLE")]
     ae_title: Option<AeTitle>,
@@ -75,6 +79,10 @@ impl Args {
             true => file.destinations,
             false => (1..).map(name).zip(self.pacs.into_iter().map(Into::into)).collect(),
         };
+        let admin = match self.admin {
+            Some(listen) => admin::Settings { enabled: true, listen: Some(listen), ..file.admin },
+            None => file.admin,
+        };
         Ok(Config {
             role: self.role.unwrap_or(file.role),
             listen: self.listen.unwrap_or(file.listen),
@@ -92,6 +100,7 @@ impl Args {
             keep_reported_days: self.keep_reported_days.or(file.keep_reported_days),
             keep_declined_days: self.keep_declined_days.or(file.keep_declined_days),
             max_associations: self.max_associations.unwrap_or(file.max_associations),
+            admin,
             destinations,
             ..file
         })

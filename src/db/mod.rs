@@ -3,6 +3,7 @@
 //! Whatever changes a study's standing locks the study's row first, and queues the next job in
 //! the same transaction. So no step is lost between two others, and no two transactions deadlock.
 
+pub mod admin;
 mod analyses;
 mod cluster;
 mod deliveries;

@@ -62,10 +62,7 @@ impl Canvas {
             [(&views.coronal, coronal, ["H", "F"]), (&views.axial, axial, ["A", "P"])]
         {
             for (row, y) in view.pixels().chunks_exact(View::COLUMNS).zip(top..) {
-                self.row(
-                    [left, y],
-                    row.iter().copied().map(View::colour),
-                );
+                self.row([left, y], row.iter().copied().map(View::colour));
             }
             let (width, height) = (MARK.advance() + 2 * MARK_PADDING, MARK.height());
             let (right, bottom) = (View::COLUMNS - width, View::ROWS - height);

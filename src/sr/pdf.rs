@@ -9,7 +9,7 @@ use super::canvas::Canvas;
 use super::data_set::DataSet;
 use super::pages::{self, Pages, Style};
 use super::{Document, Error, codes, header};
-use crate::report::{Narrative, TITLE, View};
+use crate::report::{Narrative, TITLE, View, Views};
 
 const TITLE_STYLE: Style = Style { bold: true, size_pt: 16.0, space_before_pt: 0.0 };
 const HEADING: Style = Style { bold: true, size_pt: 11.5, space_before_pt: 8.0 };

@@ -14,7 +14,7 @@ use crate::admin::accounts::{self, MIN_PASSWORD_CHARS};
 use crate::admin::door::Client;
 use crate::admin::failure::{Failure, Result};
 use crate::admin::visit::Visit;
-use crate::config::Secret;
+use crate::secret::Secret;
 
 #[derive(Template)]
 #[template(source = r#"{% include "src/admin/pages/login.html" %}"#, ext = "html")]
@@ -48,9 +48,15 @@ pub struct Credentials {
     next: String,
 }
 
-pub async fn log_in(site: State<Arc<Site>>, client: Client, form: Form<Credentials>) -> Result<Response> {
+pub async fn log_in(
+    site: State<Arc<Site>>,
+    client: Client,
+    form: Form<Credentials>,
+) -> Result<Response> {
     Ok(match accounts::log_in(&site.db, &form.name, &form.password, client.address).await {
-        Ok(session) => (client.set_session(Some(&session)), Redirect::to(own_path(&form.next))).into_response(),
+        Ok(session) => {
+            (client.set_session(Some(&session)), Redirect::to(own_path(&form.next))).into_response()
+        }
         Err(Failure { status, message }) => {
             (status, login_page(&site, &form.next, Some(&message)).await?).into_response()
         }
@@ -60,11 +66,16 @@ pub async fn log_in(site: State<Arc<Site>>, client: Client, form: Form<Credentia
 /// A link must not use the login to lead a user to another site.
 fn own_path(wanted: &str) -> &str {
     let is_plain = |it: char| it.is_ascii_alphanumeric() || "/?&=-_".contains(it);
-    let is_own = wanted.starts_with('/') && !wanted.starts_with("//") && wanted.chars().all(is_plain);
+    let is_own =
+        wanted.starts_with('/') && !wanted.starts_with("//") && wanted.chars().all(is_plain);
     if is_own { wanted } else { "/" }
 }
 
-pub async fn log_out(site: State<Arc<Site>>, client: Client, visit: Extension<Visit>) -> Result<impl IntoResponse> {
+pub async fn log_out(
+    site: State<Arc<Site>>,
+    client: Client,
+    visit: Extension<Visit>,
+) -> Result<impl IntoResponse> {
     if let Some(session) = &client.session {
         site.db.close_session(&session.0, visit.event("logged-out", "")).await?;
     }
@@ -85,7 +96,11 @@ pub struct Done {
 }
 
 pub async fn show(visit: Extension<Visit>, done: Query<Done>) -> Result<impl IntoResponse> {
-    page(Some(&visit), "Account", Account { visit: &visit, error: None, is_changed: done.changed.is_some() })
+    page(
+        Some(&visit),
+        "Account",
+        Account { visit: &visit, error: None, is_changed: done.changed.is_some() },
+    )
 }
 
 #[derive(Deserialize)]
@@ -102,11 +117,15 @@ pub async fn change_password(
     Form(Change { old, new, again }): Form<Change>,
 ) -> Result<Response> {
     let changed = match new == again {
-        true => accounts::change_password(&site.db, &visit.user.name, &old, &new, client.address).await,
+        true => {
+            accounts::change_password(&site.db, &visit.user.name, &old, &new, client.address).await
+        }
         false => Err(Failure::bad_request("The two new passwords differ.")),
     };
     Ok(match changed {
-        Ok(session) => (client.set_session(Some(&session)), Redirect::to("/account?changed")).into_response(),
+        Ok(session) => {
+            (client.set_session(Some(&session)), Redirect::to("/account?changed")).into_response()
+        }
         Err(Failure { status, message }) => {
             let account = Account { visit: &visit, error: Some(&message), is_changed: false };
             (status, page(Some(&visit), "Account", account)?).into_response()

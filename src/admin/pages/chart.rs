@@ -21,11 +21,13 @@ impl Axis {
     /// on times the last of them.
     pub fn new(highest: f64, lines: f64, steps: &[f64], label: impl Fn(f64) -> String) -> Self {
         let last = steps.last().copied().unwrap_or(1.0);
-        let more = (0..).flat_map(|power| [2.0, 5.0, 10.0].map(|it| last * it * 10_f64.powi(power)));
+        let more =
+            (0..).flat_map(|power| [2.0, 5.0, 10.0].map(|it| last * it * 10_f64.powi(power)));
         let step = steps.iter().copied().chain(more).find(|step| step * lines >= highest);
         let step = step.expect("the steps have no end");
         let count = (highest / step).ceil().max(1.0);
-        let tick = |index| (100.0 - 100.0 * f64::from(index) / count, label(f64::from(index) * step));
+        let tick =
+            |index| (100.0 - 100.0 * f64::from(index) / count, label(f64::from(index) * step));
         Self { top: count * step, ticks: (0..=count as u32).map(tick).collect() }
     }
 

@@ -31,7 +31,11 @@ impl Events {
     }
 }
 
-pub async fn show(site: State<Arc<Site>>, visit: Extension<Visit>, Query(filter): Query<EventFilter>) -> Result<impl IntoResponse> {
+pub async fn show(
+    site: State<Arc<Site>>,
+    visit: Extension<Visit>,
+    Query(filter): Query<EventFilter>,
+) -> Result<impl IntoResponse> {
     let (found, kinds) = (visit.events(&filter, PAGE_SIZE).await?, site.db.event_kinds().await?);
     page(Some(&visit), "Events", Events { filter, kinds, found })
 }

@@ -25,8 +25,12 @@ use super::{Site, door};
 use crate::db::admin::User;
 
 /// The pages in the bar, each with its path.
-const SECTIONS: [(&str, &str); 4] =
-    [("Overview", "/"), ("Series", "/series"), ("Statistics", "/statistics"), ("Events", "/events")];
+const SECTIONS: [(&str, &str); 4] = [
+    ("Overview", "/"),
+    ("Series", "/series"),
+    ("Statistics", "/statistics"),
+    ("Events", "/events"),
+];
 const PAGE_SIZE: u16 = 50;
 
 /// The pages that need a session.

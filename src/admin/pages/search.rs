@@ -42,7 +42,8 @@ impl Address {
 
     /// The query that leads to the same search.
     fn query(&self) -> String {
-        let (name, value) = self.search.map_or(("status", self.status.clone()), |id| ("search", id.to_string()));
+        let (name, value) =
+            self.search.map_or(("status", self.status.clone()), |id| ("search", id.to_string()));
         url::form_urlencoded::Serializer::new(String::new()).append_pair(name, &value).finish()
     }
 }
@@ -62,18 +63,28 @@ impl Search<'_> {
     /// How the text was read, if it could be a date.
     fn days(&self) -> String {
         let days = self.terms.days_in_text().into_iter();
-        let is_day = |days: &std::ops::Range<chrono::NaiveDate>| days.start.succ_opt() == Some(days.end);
-        days.map(|it| it.start.format(if is_day(&it) { "on %-d %B %Y" } else { "in %B %Y" })).join(" or ")
+        let is_day =
+            |days: &std::ops::Range<chrono::NaiveDate>| days.start.succ_opt() == Some(days.end);
+        days.map(|it| it.start.format(if is_day(&it) { "on %-d %B %Y" } else { "in %B %Y" }))
+            .join(" or ")
     }
 }
 
-pub async fn show(site: State<Arc<Site>>, visit: Extension<Visit>, address: Query<Address>) -> Result<impl IntoResponse> {
+pub async fn show(
+    site: State<Arc<Site>>,
+    visit: Extension<Visit>,
+    address: Query<Address>,
+) -> Result<impl IntoResponse> {
     let terms = address.terms(&site, &visit).await?;
     let found = visit.search(&terms, address.before, PAGE_SIZE).await?;
     page(Some(&visit), "Series", Search { terms: &terms, found: Ok((&found, &address)) })
 }
 
-pub async fn submit(site: State<Arc<Site>>, visit: Extension<Visit>, Form(terms): Form<Terms>) -> Result<Response> {
+pub async fn submit(
+    site: State<Arc<Site>>,
+    visit: Extension<Visit>,
+    Form(terms): Form<Terms>,
+) -> Result<Response> {
     if let Err(Failure { status, message }) = terms.filter() {
         let search = Search { terms: &terms, found: Err(&message) };
         return Ok((status, page(Some(&visit), "Series", search)?).into_response());
@@ -82,6 +93,10 @@ pub async fn submit(site: State<Arc<Site>>, visit: Extension<Visit>, Form(terms)
     Ok(Redirect::to(&format!("/series?search={id}")).into_response())
 }
 
-pub async fn export(site: State<Arc<Site>>, visit: Extension<Visit>, address: Query<Address>) -> Result<Response> {
+pub async fn export(
+    site: State<Arc<Site>>,
+    visit: Extension<Visit>,
+    address: Query<Address>,
+) -> Result<Response> {
     visit.export(&address.terms(&site, &visit).await?).await
 }

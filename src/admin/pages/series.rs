@@ -47,7 +47,8 @@ impl Series<'_> {
 /// The headings and lines of a narrative as it was stored, the Impression first.
 fn sections(report: &ShownReport) -> Vec<(&str, Vec<&str>)> {
     let sections = report.narrative.split("\n\n").filter_map(|it| it.split_once('\n'));
-    let mut sections: Vec<_> = sections.map(|(name, text)| (name, text.lines().map(str::trim).collect())).collect();
+    let mut sections: Vec<_> =
+        sections.map(|(name, text)| (name, text.lines().map(str::trim).collect())).collect();
     sections.sort_by_key(|(name, _)| *name != Heading::Impressions.name());
     sections
 }
@@ -69,13 +70,22 @@ pub struct Address {
     done: Option<Done>,
 }
 
-pub async fn show(visit: Extension<Visit>, Path(id): Path<i64>, address: Query<Address>) -> Result<impl IntoResponse> {
+pub async fn show(
+    visit: Extension<Visit>,
+    Path(id): Path<i64>,
+    address: Query<Address>,
+) -> Result<impl IntoResponse> {
     let Opened { case, report } = visit.series(id, address.report).await?;
     let mut pictures = Vec::new();
     if let Some(report) = &report {
         let Views { coronal, axial } = visit.views(report).await?;
-        for (name, view, marks) in [("Coronal", coronal, ['H', 'F']), ("Axial", axial, ['A', 'P'])] {
-            pictures.push(Picture { name, png_base64: BASE64_STANDARD.encode(png::encode(&view)), marks });
+        for (name, view, marks) in [("Coronal", coronal, ['H', 'F']), ("Axial", axial, ['A', 'P'])]
+        {
+            pictures.push(Picture {
+                name,
+                png_base64: BASE64_STANDARD.encode(png::encode(&view)),
+                marks,
+            });
         }
     }
     let done = address.done.as_ref().map(|done| match done {
@@ -98,7 +108,11 @@ pub struct Resend {
     destination: String,
 }
 
-pub async fn resend(visit: Extension<Visit>, Path(id): Path<i64>, form: Form<Resend>) -> Result<Redirect> {
+pub async fn resend(
+    visit: Extension<Visit>,
+    Path(id): Path<i64>,
+    form: Form<Resend>,
+) -> Result<Redirect> {
     visit.resend(form.report, &form.destination).await?;
     Ok(Redirect::to(&format!("/series/{id}?report={}&done=resend", form.report)))
 }

@@ -43,7 +43,8 @@ pub struct Seconds(pub f64);
 impl Show for Seconds {
     fn shown(&self) -> String {
         let units = [("d", 86_400.0), ("h", 3600.0), ("min", 60.0)];
-        let (unit, seconds) = units.into_iter().find(|it| self.0 >= 2.0 * it.1).unwrap_or(("s", 1.0));
+        let (unit, seconds) =
+            units.into_iter().find(|it| self.0 >= 2.0 * it.1).unwrap_or(("s", 1.0));
         format!("{} {unit}", two_digits(self.0 / seconds))
     }
 }
@@ -70,7 +71,10 @@ pub fn since(at: &DateTime<Utc>, now: &DateTime<Utc>) -> String {
 
 /// A name such as `delivery-failed` as words.
 pub fn words(name: &str) -> String {
-    let words = name.split('-').map(|it| if ["ct", "pdf"].contains(&it) { it.to_uppercase() } else { it.into() }).join(" ");
+    let words = name
+        .split('-')
+        .map(|it| if ["ct", "pdf"].contains(&it) { it.to_uppercase() } else { it.into() })
+        .join(" ");
     let mut letters = words.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

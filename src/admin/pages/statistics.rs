@@ -30,7 +30,8 @@ impl Summary<'_> {
 
     fn outcomes(&self) -> Chart {
         let columns = columns(self.0, |it| {
-            let title = format!("{} reported, {} declined", it.reported.shown(), declined(it).shown());
+            let title =
+                format!("{} reported, {} declined", it.reported.shown(), declined(it).shown());
             Some((title, vec![it.reported as f64, declined(it) as f64]))
         });
         let highest = columns.iter().map(|it| it.values.iter().sum()).fold(0.0, f64::max);
@@ -46,7 +47,8 @@ impl Summary<'_> {
         });
         let highest = columns.iter().flat_map(|it| &it.values).copied().fold(0.0, f64::max);
         let axis = Axis::new(highest, 4.0, TIME_STEPS, |seconds| Seconds(seconds).shown());
-        let description = format!("Median and 95th percentile of turnaround by {}", self.0.by.name());
+        let description =
+            format!("Median and 95th percentile of turnaround by {}", self.0.by.name());
         Chart { description, marks: Marks::Lines, axis, columns }
     }
 }
@@ -67,7 +69,9 @@ impl Charts<'_> {
         let chart = |label: &String| Chart {
             description: format!("{label}: the share of reports that flag it, by {}", by.name()),
             marks: Marks::Lines,
-            axis: Axis::new(highest, 2.0, &[1.0, 2.0, 5.0, 10.0, 25.0, 50.0], |it| format!("{it}%")),
+            axis: Axis::new(highest, 2.0, &[1.0, 2.0, 5.0, 10.0, 25.0, 50.0], |it| {
+                format!("{it}%")
+            }),
             columns: columns(self.statistics, |figures| {
                 figures.findings.get(label).map(|it| (rate(it), vec![100.0 * share(it)]))
             }),
@@ -81,12 +85,18 @@ impl Charts<'_> {
     }
 }
 
-pub async fn show(visit: Extension<Visit>, Query(By { by }): Query<By>) -> Result<impl IntoResponse> {
+pub async fn show(
+    visit: Extension<Visit>,
+    Query(By { by }): Query<By>,
+) -> Result<impl IntoResponse> {
     page(Some(&visit), "Statistics", Charts { statistics: &visit.statistics(by).await? })
 }
 
 /// `data` gives a period's title and values, if it has any.
-fn columns(statistics: &Statistics, data: impl Fn(&Figures) -> Option<(String, Vec<f64>)>) -> Vec<Column> {
+fn columns(
+    statistics: &Statistics,
+    data: impl Fn(&Figures) -> Option<(String, Vec<f64>)>,
+) -> Vec<Column> {
     let column = |(start, figures): (&NaiveDate, _)| {
         let (title, values) = data(figures).unwrap_or(("no reports".into(), Vec::new()));
         let format = if statistics.by == Unit::Month { "%b %Y" } else { "%-d %b" };

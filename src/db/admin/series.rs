@@ -111,7 +111,8 @@ impl Db {
         );
         let query = sqlx::query_as(AssertSqlSafe(sql)).bind(series_id);
         let study_reports = query.fetch_all(&self.pool).await?;
-        let filter = EventFilter { series_id: Some(series_id), without_views: true, ..Default::default() };
+        let filter =
+            EventFilter { series_id: Some(series_id), without_views: true, ..Default::default() };
         let events = self.events(&filter, MAX_EVENTS).await?;
         Ok(Some(Case { series, study_reports, other_series: all.collect(), events }))
     }
@@ -146,7 +147,8 @@ impl Db {
         struct Draft {
             views: Views,
         }
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("select draft from {REPORTS} where id = $1")));
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(format!("select draft from {REPORTS} where id = $1")));
         let draft: Option<Vec<u8>> = query.bind(report_id).fetch_optional(&self.pool).await?;
         Ok(draft.map(|it| serde_json::from_slice(&it)).transpose()?.map(|Draft { views }| views))
     }

@@ -80,7 +80,6 @@ pub struct Rate {
 }
 
 impl Figures {
-
     fn new<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Self {
         let (mut figures, mut seconds) = (Self::default(), Vec::new());
         for Tally { measure, key, count, .. } in tallies {
