@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::activation::Activation;
+use super::colipri::{Colipri, ColipriConfig};
 use super::ctnet::{CtNet, CtNetConfig};
 use super::ctvit::{CtVit, CtVitConfig};
 use super::engine::Engine;
@@ -28,6 +29,8 @@ pub enum EncoderConfig {
     CtNet(CtNetConfig),
     /// A transformer on blocks of voxels.
     CtVit(CtVitConfig),
+    /// RevCT's transformer, in which every block of voxels attends to every other.
+    Colipri(ColipriConfig),
 }
 
 impl EncoderConfig {
@@ -36,6 +39,7 @@ impl EncoderConfig {
         match self {
             Self::CtNet(config) => config.features,
             Self::CtVit(config) => config.width,
+            Self::Colipri(config) => config.features,
         }
     }
 }
@@ -82,6 +86,9 @@ pub struct Classifier {
 enum Encoder {
     CtNet(Box<CtNet>),
     CtVit(Box<CtVit>),
+    Colipri(Box<Colipri>),
+    /// The inputs are not volumes, but the features that an encoder has made of them.
+    Done,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a model has one")]
@@ -93,20 +100,32 @@ enum Heads {
 impl Classifier {
     pub(super) fn load(
         weights: &Weights,
-        encoder: EncoderConfig,
+        config: EncoderConfig,
         heads: HeadsConfig,
         grid: &Grid,
     ) -> Result<Self, Error> {
-        let (weights, features) = (weights.at(NAME), encoder.features());
-        let (inner, HeadsConfig { embedding, hidden, .. }) = (weights.at("encoder"), heads);
-        let encoder = match encoder {
+        let inner = weights.at(NAME).at("encoder");
+        let encoder = match config {
             EncoderConfig::CtNet(config) => {
                 Encoder::CtNet(CtNet::load(&inner, config, grid.shape, grid.range[0])?.into())
             }
             EncoderConfig::CtVit(config) => {
                 Encoder::CtVit(CtVit::load(&inner, config, grid.shape)?.into())
             }
+            EncoderConfig::Colipri(config) => {
+                Encoder::Colipri(Colipri::load(weights, config, grid.shape)?.into())
+            }
         };
+        Ok(Self { encoder, ..Self::heads_alone(weights, config.features(), heads)? })
+    }
+
+    /// A classifier that takes an encoder's features where others take volumes.
+    pub(super) fn heads_alone(
+        weights: &Weights,
+        features: usize,
+        heads: HeadsConfig,
+    ) -> Result<Self, Error> {
+        let (weights, HeadsConfig { embedding, hidden, .. }) = (weights.at(NAME), heads);
         let heads = if heads.multi_task {
             let head =
                 |label| Head::load(&weights.at("heads_out").at(label), &[embedding, hidden], 1);
@@ -121,7 +140,7 @@ impl Classifier {
                 LABELS,
             )?)
         };
-        Ok(Self { engine: weights.engine.clone(), encoder, heads })
+        Ok(Self { engine: weights.engine.clone(), encoder: Encoder::Done, heads })
     }
 
     /// The logits, `[scans, labels]`, and each label's embeddings, `[scans, embedding]`.
@@ -130,6 +149,10 @@ impl Classifier {
         let features = match &self.encoder {
             Encoder::CtNet(encoder) => encoder.forward(engine, volumes),
             Encoder::CtVit(encoder) => encoder.forward(engine, &volumes),
+            Encoder::Colipri(encoder) => {
+                Tensor::cat(volumes.into_iter().map(|it| encoder.forward(it)).collect(), 0)
+            }
+            Encoder::Done => engine.floats(volumes.concat(), [volumes.len(), volumes[0].len()]),
         };
         match &self.heads {
             Heads::Shared(head) => (head.forward(engine, features.clone()), vec![features; LABELS]),

@@ -36,6 +36,7 @@ impl Architecture {
         match self.encoder {
             EncoderConfig::CtNet(config) => config.check(grid.shape)?,
             EncoderConfig::CtVit(config) => config.check(grid.shape)?,
+            EncoderConfig::Colipri(config) => config.check(grid.shape)?,
         }
         self.decoder.check(self.search)
     }

@@ -3,7 +3,6 @@
 use burn::tensor::activation::relu;
 use burn::tensor::{IndexingUpdateOp, Int, Tensor};
 use itertools::{Itertools, iproduct};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
@@ -11,6 +10,7 @@ use super::activation::Activation;
 use super::engine::Engine;
 use super::learn::Start;
 use super::ops::{self, Linear, Norm, Statistic};
+use super::patches::patches;
 use super::weights::Weights;
 
 const NORM_EPSILON: f64 = 1e-5;
@@ -96,7 +96,7 @@ impl CtVit {
         let ([depth, height, across], width) = (self.tokens, self.config.width);
         let (before, linear, after) = &self.embed;
         let x = after.forward(linear.forward(
-            before.forward(self.patches(engine, volumes)),
+            before.forward(patches(engine, volumes, self.tokens, self.config.patch)),
             None,
             Activation::None,
         ));
@@ -109,24 +109,6 @@ impl CtVit {
             .reshape([volumes.len(), depth * height * across, width])
             .mean_dim(1)
             .squeeze_dim(1)
-    }
-
-    /// `[tokens, voxels of a patch]`.
-    fn patches(&self, engine: &Engine, volumes: &[Vec<f32>]) -> Tensor<2> {
-        let ([depth, height, across], [slices, rows, columns]) = (self.tokens, self.config.patch);
-        let shape = [volumes.len() * depth * height * across, slices * rows * columns];
-        let mut patches = vec![0.0; shape[0] * shape[1]];
-        let slab_values = height * across * shape[1];
-        let slabs = volumes.iter().flat_map(|volume| volume.chunks(slab_values)).collect_vec();
-        patches.par_chunks_mut(slab_values).zip(slabs).for_each(|(patches, slab)| {
-            let runs =
-                iproduct!(0..slices, 0..height, 0..rows, 0..across).zip(slab.chunks(columns));
-            for ((slice, y, row, x), run) in runs {
-                let at = (y * across + x) * shape[1] + (slice * rows + row) * columns;
-                patches[at..][..columns].copy_from_slice(run);
-            }
-        });
-        engine.floats(patches, shape)
     }
 
     /// What each head adds to the score of two tokens of a plane, from the log of their offset.

@@ -60,6 +60,29 @@ impl SafetensorsFile {
     pub(super) fn names(&self) -> Vec<String> {
         self.metadata.offset_keys()
     }
+
+    /// The sizes of a tensor that has `D` of them.
+    pub(super) fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D], Error> {
+        let info = self.metadata.info(name).ok_or_else(|| Error::MissingTensor(name.into()))?;
+        let problem = "has the wrong number of axes";
+        info.shape[..].try_into().map_err(|_| Error::UnusableTensor { name: name.into(), problem })
+    }
+
+    /// Refuses a NaN or an infinity in f32, which reading does not look for, to save the time.
+    pub fn check_finite(&self) -> Result<(), Error> {
+        let mut all = self.metadata.tensors().into_iter().filter(|(_, it)| it.dtype == Dtype::F32);
+        all.try_for_each(|(name, _)| {
+            check_finite(&name, bytemuck::cast_slice(&self.read(&name)?.bytes))
+        })
+    }
+
+    /// Writes all its tensors, and those of `other` that `takes` names.
+    pub fn save_with(&self, other: &Self, takes: fn(&str) -> bool, to: &Path) -> Result<(), Error> {
+        let own = self.names().into_iter().map(|name| (self, name));
+        let taken = other.names().into_iter().filter(|name| takes(name)).map(|name| (other, name));
+        let all = own.chain(taken).map(|(file, name)| file.read(&name).map(|it| (name, it)));
+        save_stored(&all.collect::<Result<_, _>>()?, to)
+    }
 }
 
 impl Store for SafetensorsFile {
@@ -73,6 +96,7 @@ impl Store for SafetensorsFile {
             Dtype::F32 if offset.is_multiple_of(align_of::<f32>()) => {
                 return Ok(Stored { shape: info.shape.clone(), bytes: Bytes::from_owner(mapped) });
             }
+            Dtype::F64 => Some(DType::F64),
             Dtype::F32 => Some(DType::F32),
             Dtype::F16 => Some(DType::F16),
             Dtype::BF16 => Some(DType::BF16),
@@ -93,10 +117,22 @@ fn convert(
     let dtype = dtype.ok_or_else(|| unusable("does not hold floating-point numbers"))?;
     let data = TensorData::from_bytes_vec(bytes, shape.to_vec(), dtype);
     let values: Vec<f32> = data.try_into_vec_as().map_err(|_| unusable("is cut short"))?;
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(unusable("holds a NaN or an infinity"));
-    }
+    check_finite(name, &values)?;
     Ok(Stored::new(shape.into(), values))
+}
+
+fn check_finite(name: &str, values: &[f32]) -> Result<(), Error> {
+    if values.iter().all(|value| value.is_finite()) {
+        return Ok(());
+    }
+    Err(Error::UnusableTensor { name: name.into(), problem: "holds a NaN or an infinity" })
+}
+
+fn save_stored(tensors: &BTreeMap<String, Stored>, path: &Path) -> Result<(), Error> {
+    let views = tensors
+        .iter()
+        .map(|(name, it)| Ok((name, TensorView::new(Dtype::F32, it.shape.clone(), &it.bytes)?)));
+    Ok(safetensors::serialize_to_file(views.collect::<Result<Vec<_>, Error>>()?, None, path)?)
 }
 
 /// Writes named, flat tensors in the given shapes. Each leaves its device only as it is written.
@@ -144,11 +180,7 @@ impl Checkpoint {
 
     /// Writes the tensors that were read as safetensors.
     pub fn save_used(self, path: &Path) -> Result<(), Error> {
-        let used = self.used.into_inner().expect("no reader panicked");
-        let views = used.iter().map(|(name, it)| {
-            Ok((name, TensorView::new(Dtype::F32, it.shape.clone(), &it.bytes)?))
-        });
-        Ok(safetensors::serialize_to_file(views.collect::<Result<Vec<_>, Error>>()?, None, path)?)
+        save_stored(&self.used.into_inner().expect("no reader panicked"), path)
     }
 }
 

@@ -4,6 +4,7 @@
 mod activation;
 mod beam;
 mod classifier;
+mod colipri;
 mod cpu;
 mod ctagrg;
 mod ctnet;
@@ -14,7 +15,9 @@ mod files;
 mod gpt2;
 mod learn;
 mod ops;
+mod patches;
 mod resnet;
+mod revct;
 mod roberta;
 mod seq2seq;
 mod weights;
@@ -22,6 +25,7 @@ mod window;
 
 pub use self::beam::{Rules, Search};
 pub use self::classifier::{Classifier, EncoderConfig, HeadsConfig, Reading};
+pub use self::colipri::{Colipri, ColipriConfig};
 pub use self::ctagrg::{Architecture, CtAgrg};
 pub use self::ctnet::CtNetConfig;
 pub use self::ctvit::CtVitConfig;
@@ -29,6 +33,7 @@ pub use self::engine::{Device, Engine, KernelChoice, Options, Precision};
 pub use self::files::{Checkpoint, SafetensorsFile, Shards};
 pub use self::gpt2::{Gpt2Config, Positions};
 pub use self::learn::{Learner, Pretrained, Sentence, Stage};
+pub use self::revct::{RevCt, RevCtConfig, Verdict};
 pub use self::roberta::{Roberta, RobertaConfig};
 pub use self::seq2seq::{
     EncoderDecoder, Family, Lora, Pair, Seq2SeqConfig, Seq2SeqLearner, Seq2SeqTensors,

@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "vector instructions are chosen at run time")]
 #![expect(clippy::redundant_closure, reason = "only a closure can force a callback to be inlined")]
 
+mod attention;
 pub mod backward;
 mod conv;
 mod decode;
@@ -64,6 +65,14 @@ pub trait Kernels: Backend {
         #[extension_type] bias: Residual<Self>,
         heads: &Heads,
     ) -> FloatTensor<Self>;
+    fn tiled_attention(
+        queries: FloatTensor<Self>,
+        keys: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        isa: Isa,
+        heads: usize,
+    ) -> FloatTensor<Self>;
+    fn rotation(x: FloatTensor<Self>, turns: FloatTensor<Self>, isa: Isa) -> FloatTensor<Self>;
 }
 
 /// An optional tensor, in the form that burn's dispatch can pass.
@@ -134,6 +143,23 @@ impl Kernels for Flex {
             ArrayView3::from_shape(bias.shape().dims::<3>(), values(bias)).expect("its own shape")
         });
         tensor(heads.attend(rows(&queries), bias), queries.shape().dims::<2>())
+    }
+
+    fn tiled_attention(
+        queries: FlexTensor,
+        keys: FlexTensor,
+        values: FlexTensor,
+        isa: Isa,
+        heads: usize,
+    ) -> FlexTensor {
+        let parts = [queries, keys, values].map(dense);
+        let y = attention::attend(isa, parts.each_ref().map(rows), heads);
+        tensor(y, parts[0].shape().dims::<2>())
+    }
+
+    fn rotation(x: FlexTensor, turns: FlexTensor, isa: Isa) -> FlexTensor {
+        let [x, turns] = [x, turns].map(dense);
+        tensor(attention::rotate(isa, rows(&x), rows(&turns)), x.shape().dims::<2>())
     }
 }
 

@@ -9,11 +9,11 @@ use burn::tensor::activation::log_sigmoid;
 
 pub(super) use self::parameters::{Parameters, Pass, Start};
 use super::Error;
-use super::classifier::{self, Classifier, HeadsConfig};
+use super::classifier::{self, Classifier, EncoderConfig, HeadsConfig};
 use super::ctagrg::Architecture;
 use super::describer::{self, Describer};
 use super::engine::{Device, Engine, Options, Precision};
-use super::files::{Checkpoint, SafetensorsFile};
+use super::files::Shards;
 use super::ops;
 use super::weights::{Store, Weights};
 use crate::label::Label;
@@ -55,10 +55,12 @@ pub struct Sentence {
     pub tokens: Vec<u32>,
 }
 
-/// A CT-AGRG in training.
+/// A CT-AGRG in training. COLIPRI does not learn, so with that encoder the learner takes its
+/// features in place of volumes, and holds none of its weights.
 pub struct Learner {
     architecture: Architecture,
     grid: Grid,
+    /// How its classifier is served. Training itself is always in f32.
     options: Options,
     engine: Engine,
     parameters: Parameters,
@@ -74,17 +76,8 @@ impl Learner {
         device: Device,
         seed: u64,
     ) -> Result<Self, Error> {
-        Self::with_options(architecture, grid, Options { device, ..Options::default() }, seed)
-    }
-
-    /// Training is always in f32. The options' precision is that of [`Self::classifier`].
-    pub fn with_options(
-        architecture: &Architecture,
-        grid: &Grid,
-        options: Options,
-        seed: u64,
-    ) -> Result<Self, Error> {
         architecture.check(grid)?;
+        let options = Options { device, ..Options::default() };
         let engine = Engine::choose(Options { precision: Precision::F32, ..options })?;
         let (architecture, grid) = (architecture.clone(), grid.clone());
         let parameters = Parameters::new(engine.clone(), seed);
@@ -99,30 +92,22 @@ impl Learner {
         })
     }
 
-    /// Where it runs.
-    pub fn engine(&self) -> &Engine {
-        &self.engine
-    }
-
     /// Takes a part's weights from a safetensors file, or from any other as PyTorch saves them.
     pub fn adopt(&mut self, part: Pretrained, file: &Path) -> Result<(), Error> {
-        let store: Box<dyn Store> = match file.extension().is_some_and(|it| it == "safetensors") {
-            true => Box::new(SafetensorsFile::open(file)?),
-            false => Box::new(Checkpoint::open(file)?),
-        };
+        let store = Shards::open(&[file])?;
         match part {
             Pretrained::ResNet => {
-                if !matches!(self.architecture.encoder, classifier::EncoderConfig::CtNet(_)) {
+                if !matches!(self.architecture.encoder, EncoderConfig::CtNet(_)) {
                     return Err(Error::Sizes("only CT-Net has a ResNet to start from"));
                 }
                 self.build_classifier(&self.idle_pass(), self.heads())?;
-                self.parameters.adopt(&*store, resnet_name)
+                self.parameters.adopt(&store, resnet_name)
             }
             Pretrained::Gpt2 => {
                 self.build_describer(&self.idle_pass())?;
                 // A file of the model with its head has this before each name.
                 let prefix = if store.read("ln_f.bias").is_ok() { "" } else { "transformer." };
-                self.parameters.adopt(&*store, |name| Some(format!("{prefix}{}", gpt2_name(name)?)))
+                self.parameters.adopt(&store, |name| Some(format!("{prefix}{}", gpt2_name(name)?)))
             }
         }
     }
@@ -178,12 +163,7 @@ impl Learner {
     pub fn classifier(&self) -> Result<Classifier, Error> {
         self.build_classifier(&self.idle_pass(), self.heads())?;
         let engine = Engine::choose(self.options)?;
-        Classifier::load(
-            &Weights::new(&self.parameters, &engine),
-            self.architecture.encoder,
-            self.heads(),
-            &self.grid,
-        )
+        self.load_classifier(&Weights::new(&self.parameters, &engine), self.heads())
     }
 
     /// Writes the weights and the optimiser's state. Call it after a step.
@@ -215,12 +195,16 @@ impl Learner {
     }
 
     fn build_classifier(&self, pass: &Pass, heads: HeadsConfig) -> Result<Classifier, Error> {
-        Classifier::load(
-            &Weights::learning(pass, &self.engine),
-            self.architecture.encoder,
-            heads,
-            &self.grid,
-        )
+        self.load_classifier(&Weights::learning(pass, &self.engine), heads)
+    }
+
+    fn load_classifier(&self, weights: &Weights, heads: HeadsConfig) -> Result<Classifier, Error> {
+        match self.architecture.encoder {
+            EncoderConfig::Colipri(sizes) => {
+                Classifier::heads_alone(weights, sizes.features, heads)
+            }
+            encoder => Classifier::load(weights, encoder, heads, &self.grid),
+        }
     }
 
     fn build_describer(&self, pass: &Pass) -> Result<Describer, Error> {

@@ -3,6 +3,7 @@
 //!
 //! Tensors between operations are f32, and images are `[images, height, width, channels]`.
 
+mod attention;
 mod learning;
 #[cfg(test)]
 mod learning_tests;
@@ -16,6 +17,7 @@ use burn::tensor::activation::log_softmax;
 use burn::tensor::{DType, Tensor, module};
 use ndarray::{ArrayView1, ArrayView2, ArrayView4};
 
+pub use self::attention::{attend_all, rotate};
 pub use self::learning::{Adam, BATCH_NORM_EPSILON, BatchNorm, Dropout, Statistic, blend};
 pub use self::memory::Memory;
 pub use self::past::Past;
