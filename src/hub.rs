@@ -86,6 +86,14 @@ impl Hub {
         Ok(path.exists().then_some(path))
     }
 
+    /// Removes a file from the cache. One that is in a user's own folder stays.
+    pub fn forget(&self, file: &Path) -> anyhow::Result<()> {
+        if file.starts_with(&self.cache) {
+            fs::remove_file(file).with_context(|| format!("cannot remove {}", file.display()))?;
+        }
+        Ok(())
+    }
+
     /// Whether the hub has the file. A transfer that breaks is taken up for as long as that helps.
     async fn fetch(&self, url: &str, download: &mut Download) -> anyhow::Result<bool> {
         #[expect(deprecated, reason = "ring is the provider that the database's client brings")]

@@ -1,11 +1,21 @@
 //! `ctscribe model`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use itertools::Itertools;
 
-use crate::model::{self, Bundle, Manifest, Positions};
+use crate::hub::Hub;
+use crate::model::{self, Bundle, Manifest, Network, Positions, REV_CT};
+use crate::nn::Gpt2Config;
+
+const REV_CT_TERMS: &str = "\
+RevCT is by HCLTech Robotics, on Microsoft's encoder COLIPRI.
+Licence: Apache-2.0 for its heads, and MIT for its encoder. It learned from CT-RATE, whose terms
+allow only non-commercial use.
+It is not clinically validated. A radiologist must review all that it finds and misses.
+";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,14 +25,25 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Download a published model, and install it for serve, report and demo
+    Pull {
+        /// Which model
+        name: Published,
+    },
     /// Make a bundle from another program's files
     #[command(subcommand)]
     Import(Import),
     /// Check a bundle's files, and print what it holds
     Show {
-        /// The bundle's folder
-        bundle: PathBuf,
+        /// The bundle's folder [default: the pulled model]
+        bundle: Option<PathBuf>,
     },
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Published {
+    /// An open classifier for the 18 findings, of 589 MB
+    RevCt,
 }
 
 #[derive(clap::Subcommand)]
@@ -37,6 +58,13 @@ enum Import {
         #[arg(long, value_enum, default_value_t)]
         positions: Positions,
     },
+    /// RevCT's files, as its hub has them
+    RevCt {
+        /// A folder with config.json and model.safetensors
+        source_dir: PathBuf,
+        /// The folder to make; without one, the published weights are installed as by pull
+        bundle: Option<PathBuf>,
+    },
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -44,30 +72,67 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::Import(Import::CtAgrg { source_dir, bundle, positions }) => {
             model::import_ct_agrg(&source_dir, &bundle, positions)?
         }
-        Action::Show { bundle } => {
-            let bundle = Bundle::open(&bundle)?;
-            bundle.verify()?;
-            bundle
+        Action::Import(Import::RevCt { source_dir, bundle }) => {
+            writeln!(io::stdout(), "{REV_CT_TERMS}")?;
+            match bundle {
+                Some(bundle) => REV_CT.import(&source_dir, &bundle)?,
+                None => install(|folder| Ok(REV_CT.install(&source_dir, folder)?))?,
+            }
         }
+        Action::Pull { name: Published::RevCt } => {
+            writeln!(io::stdout(), "{REV_CT_TERMS}")?;
+            install(|folder| REV_CT.pull(&Hub::from_env(), folder))?
+        }
+        Action::Show { bundle } => verified(&bundle.or_else(model::installed).context(
+            "no model is installed: name a bundle, or run `ctscribe model pull rev-ct`",
+        )?)?,
     };
     Ok(describe(&bundle, io::stdout().lock())?)
 }
 
+fn verified(folder: &Path) -> Result<Bundle, model::Error> {
+    let bundle = Bundle::open(folder)?;
+    bundle.verify().map(|()| bundle)
+}
+
+/// Leaves the published weights in the folder where commands look for them.
+fn install(make: impl FnOnce(&Path) -> anyhow::Result<Bundle>) -> anyhow::Result<Bundle> {
+    let folder = model::install_folder();
+    let (state, bundle) = if folder.exists() {
+        let bundle =
+            verified(&folder).ok().filter(|it| it.manifest.provenance.published == Some(true));
+        let other = || format!("{} is not the published model: remove it first", folder.display());
+        ("Already installed", bundle.with_context(other)?)
+    } else {
+        ("Installed", make(&folder)?)
+    };
+    writeln!(io::stdout(), "{state} in {}, for serve, report and demo.\n", folder.display())?;
+    Ok(bundle)
+}
+
 pub(super) fn describe(bundle: &Bundle, mut out: impl Write) -> io::Result<()> {
     let Manifest { scope, preprocessing: grid, network, labels, provenance, .. } = &bundle.manifest;
-    let (decoder, [low, high]) = (&network.decoder, grid.window_hu);
+    let [low, high] = grid.window_hu;
     let (shape, spacing) = (grid.shape.iter().join(" x "), grid.spacing_mm.iter().join(" x "));
-    let positions = format!("{:?}", decoder.positions).to_lowercase();
+    let decoder = match network {
+        Network::CtAgrg(network) => {
+            let Gpt2Config { layers, width, positions, .. } = network.decoder;
+            let positions = format!("{positions:?}").to_lowercase();
+            format!("GPT-2, {layers} layers of width {width}, positions from {positions}")
+        }
+        Network::RevCt(_) => "None: findings get fixed sentences. Scores are probabilities".into(),
+    };
+    let published = match provenance.published {
+        Some(true) => ", the published one",
+        Some(false) => ", NOT the published one: nothing is known of these weights",
+        None => "",
+    };
     writeln!(out, "Model       {} {}", bundle.id.name, bundle.id.version)?;
     writeln!(out, "Scope       {scope}")?;
     writeln!(out, "Input       {shape} voxels of {spacing} mm, {low} to {high} HU")?;
-    writeln!(
-        out,
-        "Decoder     GPT-2, {} layers of width {}, positions from {positions}",
-        decoder.layers, decoder.width
-    )?;
+    writeln!(out, "Decoder     {decoder}")?;
     writeln!(out, "Made by     {}", provenance.made_by)?;
-    writeln!(out, "Source      SHA-256 {}", provenance.source_sha256)?;
+    writeln!(out, "Source      SHA-256 {}{published}", provenance.source_sha256)?;
     writeln!(out, "Thresholds")?;
     labels.iter().try_for_each(|it| writeln!(out, "  {:36}{:.3}", it.label, it.threshold))?;
     let sides = if bundle.manifest.sides_trusted() { "may name" } else { "never name" };

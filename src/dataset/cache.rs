@@ -96,6 +96,24 @@ impl Cache {
         })
     }
 
+    /// What `derive` makes of a scan's volume. It is kept beside the scan's entry, under `name`.
+    pub fn derived(
+        &self,
+        prepared: &Prepared,
+        name: &str,
+        derive: impl FnOnce(Vec<f32>) -> anyhow::Result<Vec<f32>>,
+    ) -> anyhow::Result<Vec<f32>> {
+        let path = prepared.entry.with_extension(name);
+        if let Some(kept) = fs::read(&path).ok().as_deref().and_then(checked) {
+            return Ok(kept.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)).collect());
+        }
+        let values = derive(self.load(prepared)?)?;
+        let mut bytes = values.iter().flat_map(|it| it.to_le_bytes()).collect_vec();
+        bytes.extend(checksum(&bytes));
+        atomic::write_bytes(&path, bytes)?;
+        Ok(values)
+    }
+
     fn prepare_one(&self, sample: Sample) -> Result<Prepared, Unusable> {
         let find = || -> anyhow::Result<_> {
             let entry = self.entry(&sample.source)?;
@@ -145,13 +163,18 @@ impl Cache {
     }
 
     fn volume(&self, entry: &[u8]) -> Option<Vec<f32>> {
-        let (voxels, stored) = entry[memchr::memchr(b'\n', entry)? + 1..].split_last_chunk()?;
-        (*stored == checksum(voxels)).then(|| packed::unpack(voxels, &self.grid))?
+        packed::unpack(checked(&entry[memchr::memchr(b'\n', entry)? + 1..])?, &self.grid)
     }
 }
 
 fn heading(entry: &Path) -> Option<Result<Facts, Declined>> {
     serde_json::from_str(&BufReader::new(File::open(entry).ok()?).lines().next()?.ok()?).ok()
+}
+
+/// The bytes before a checksum, if it is theirs.
+fn checked(bytes: &[u8]) -> Option<&[u8]> {
+    let (content, stored) = bytes.split_last_chunk()?;
+    (!content.is_empty() && *stored == checksum(content)).then_some(content)
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {

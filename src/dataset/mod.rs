@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 
 pub use self::cache::{Cache, Prepared};
 use self::source::Source;
-pub use self::split::Split;
+pub(crate) use self::split::Split;
 use crate::{atomic, labeller, table};
 
 /// One scan, not yet read.

@@ -50,6 +50,7 @@ mod tests {
         spacing_mm: [1.0; 3],
         window_hu: [-1000.0, 200.0],
         range: [-0.449, 0.551],
+        sampling: crate::volume::Sampling::Pytorch,
     };
 
     proptest! {

@@ -14,7 +14,6 @@ use crate::labeller::{self, FINDINGS_COLUMNS, IMPRESSION_COLUMNS};
 use crate::table::{Column, Row, Table};
 
 const PATH: &[&str] = &["path", "scan", "folder", "file"];
-const PATIENT: &[&str] = &["patient", "patient_id", "mrn"];
 
 pub fn read(path: &Path, seed: u64) -> anyhow::Result<Dataset> {
     let table = Table::open(path, PATH)?;
@@ -85,7 +84,7 @@ impl Columns {
                 None => Some(table.column(FINDINGS_COLUMNS)?),
             },
             impression: table.find(IMPRESSION_COLUMNS)?,
-            patient: table.find(PATIENT)?,
+            patient: table.find(crate::table::PATIENT_COLUMNS)?,
             split: table.find(&["split"])?,
             age: table.find(&["age"])?,
             contrast: table.find(&["contrast"])?,

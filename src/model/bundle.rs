@@ -1,15 +1,14 @@
-//! A bundle on disk: a folder with a manifest, weights and a tokenizer.
+//! A bundle on disk: a folder with a manifest, weights and, for a decoder, a tokenizer.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokenizers::Tokenizer;
 
-use super::manifest::Manifest;
+use super::manifest::{Manifest, Network};
 use super::{Error, Evaluation, ModelId};
 use crate::atomic;
 use crate::nn::SafetensorsFile;
@@ -51,7 +50,11 @@ impl Bundle {
             );
         }
         let sides = if manifest.sides_trusted() { "+sides" } else { "" };
-        let id = ModelId { name: manifest.name.clone(), version: format!("{digest}{sides}") };
+        let id = ModelId {
+            name: manifest.name.clone(),
+            version: format!("{digest}{sides}"),
+            calibrated: matches!(manifest.network, Network::RevCt(_)),
+        };
         Ok(Self { folder: folder.into(), manifest, id, digest })
     }
 
@@ -76,51 +79,27 @@ impl Bundle {
         Self::open(folder)
     }
 
-    /// Makes a bundle that appears whole or not at all. `fill` writes the weights and the
-    /// tokenizer into the folder that it is given.
+    /// Makes a bundle that appears whole or not at all. `fill` writes its other files into the
+    /// folder that it is given.
     pub(super) fn create(
         folder: &Path,
         mut manifest: Manifest,
-        fill: impl FnOnce(&Path) -> Result<(), Error>,
+        fill: impl FnOnce(&Path) -> anyhow::Result<()>,
     ) -> Result<Self, Error> {
-        let folder = std::path::absolute(folder).map_err(Error::writing(folder))?;
-        Self::check_vacant(&folder)?;
-        let parent = folder.parent().ok_or_else(|| Error::Exists(folder.clone()))?;
-        let partial = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
-        let partial = partial.map_err(Error::writing(&folder))?;
-        fill(partial.path())?;
-        for name in [WEIGHTS, TOKENIZER] {
-            manifest.sha256.insert(name.into(), sha256(&partial.path().join(name))?);
-        }
-        let publish = || -> io::Result<()> {
-            fs::write(
-                partial.path().join(MANIFEST),
-                serde_json::to_string_pretty(&manifest)? + "\n",
-            )?;
-            // An admin imports, and the service's own user reads.
-            for (name, mode) in
-                [(MANIFEST, 0o644), (WEIGHTS, 0o644), (TOKENIZER, 0o644), (".", 0o755)]
-            {
-                let file = File::open(partial.path().join(name))?;
-                file.set_permissions(Permissions::from_mode(mode))?;
-                file.sync_all()?;
+        let fill = |partial: &Path| {
+            fill(partial)?;
+            for &name in manifest.network.files() {
+                manifest.sha256.insert(name.into(), sha256(&partial.join(name))?);
             }
-            fs::rename(partial.path(), &folder)
+            Ok(fs::write(partial.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?)
         };
-        publish().map_err(Error::writing(&folder))?;
-        Self::open(&folder)
-    }
-
-    /// Refuses a place for a new bundle that holds anything.
-    pub fn check_vacant(folder: &Path) -> Result<(), Error> {
-        let vacant =
-            !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        if vacant { Ok(()) } else { Err(Error::Exists(folder.into())) }
+        atomic::write_folder(folder, fill).map_err(Error::Create)?;
+        Self::open(folder)
     }
 
     /// Checks each file against its hash in the manifest.
     pub fn verify(&self) -> Result<(), Error> {
-        [TOKENIZER, WEIGHTS].into_iter().try_for_each(|name| {
+        self.manifest.network.files().iter().try_for_each(|&name| {
             let path = self.folder.join(name);
             if self.manifest.sha256.get(name) == Some(&sha256(&path)?) {
                 Ok(())

@@ -9,14 +9,14 @@ use serde::de::DeserializeOwned;
 
 use super::Error;
 use super::bundle::{self, Bundle, TOKENIZER, WEIGHTS};
-use super::manifest::{FORMAT, Manifest, Provenance, Threshold};
+use super::manifest::{FORMAT, Manifest, Network, Provenance, Threshold};
 use super::scope::Scope;
 use crate::label::Label;
 use crate::nn::{
     Architecture, Checkpoint, CtAgrg, CtNetConfig, Device, EncoderConfig, Engine, Gpt2Config,
     HeadsConfig, Options, Positions, Search,
 };
-use crate::volume::{Direction, Grid};
+use crate::volume::{Direction, Grid, Sampling};
 
 /// The optional `variant.json`: where a checkpoint departs from the released model.
 #[derive(Deserialize)]
@@ -39,6 +39,7 @@ impl Default for Variant {
                 window_hu: [-1000.0, 200.0],
                 // 0 to 1, less ImageNet's mean.
                 range: [-0.449, 0.551],
+                sampling: Sampling::Pytorch,
             },
             encoder: EncoderConfig::CtNet(CtNetConfig {
                 trunk_widths: [64, 128, 256, 512],
@@ -90,9 +91,7 @@ struct Thresholds {
 pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Result<Bundle, Error> {
     let (state_dict, tokenizer) =
         (source.join("model_state_dict.pth"), source.join("gpt2/tokenizer.json"));
-    let variant = source.join("variant.json");
-    let Variant { scope, preprocessing, encoder, heads } =
-        if variant.exists() { read_json(&variant)? } else { Variant::default() };
+    let Variant { scope, preprocessing, encoder, heads } = read_variant(source)?;
     let (decoder, search) = read_gpt2_config(&source.join("gpt2/config.json"), positions)?;
     bundle::read_tokenizer(&tokenizer)?;
     let network = Architecture { encoder, heads, decoder, search };
@@ -101,12 +100,13 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
         name: "CT-AGRG".into(),
         scope,
         preprocessing: preprocessing.clone(),
-        network: network.clone(),
+        network: Network::CtAgrg(network.clone()),
         labels: read_thresholds(&source.join("thresholds.json"))?,
         provenance: Provenance {
             made_by: concat!("ctscribe ", env!("CARGO_PKG_VERSION"), " model import ct-agrg")
                 .into(),
             source_sha256: bundle::sha256(&state_dict)?,
+            published: None,
             split_seed: None,
         },
         sha256: BTreeMap::new(),
@@ -114,14 +114,13 @@ pub fn import_ct_agrg(source: &Path, folder: &Path, positions: Positions) -> Res
     };
     manifest.check().map_err(Error::reading(source))?;
 
+    let checkpoint = Checkpoint::open(&state_dict).map_err(Error::reading(&state_dict))?;
+    // Building the network is what checks each tensor, and picks those that it needs.
+    CtAgrg::load(&checkpoint, &network, &preprocessing, checking_engine()?)
+        .map_err(Error::reading(&state_dict))?;
     Bundle::create(folder, manifest, |partial| {
-        let checkpoint = Checkpoint::open(&state_dict).map_err(Error::reading(&state_dict))?;
-        // Building the network is what checks each tensor, and picks those that it needs.
-        let engine = Engine::choose(Options { device: Device::Cpu, ..Options::default() })?;
-        CtAgrg::load(&checkpoint, &network, &preprocessing, engine)
-            .map_err(Error::reading(&state_dict))?;
-        checkpoint.save_used(&partial.join(WEIGHTS)).map_err(Error::writing(folder))?;
-        fs::copy(tokenizer, partial.join(TOKENIZER)).map(drop).map_err(Error::writing(folder))
+        checkpoint.save_used(&partial.join(WEIGHTS))?;
+        Ok(fs::copy(tokenizer, partial.join(TOKENIZER)).map(drop)?)
     })
 }
 
@@ -155,7 +154,17 @@ fn read_thresholds(path: &Path) -> Result<Vec<Threshold>, Error> {
     Label::ALL.into_iter().map(threshold).collect()
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+/// For a network that is built only to check its tensors, on a host that may have no GPU.
+pub(super) fn checking_engine() -> Result<Engine, crate::nn::Error> {
+    Engine::choose(Options { device: Device::Cpu, ..Options::default() })
+}
+
+pub(super) fn read_variant<T: DeserializeOwned + Default>(source: &Path) -> Result<T, Error> {
+    let path = source.join("variant.json");
+    if path.exists() { read_json(&path) } else { Ok(T::default()) }
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     serde_json::from_slice(&fs::read(path).map_err(Error::reading(path))?)
         .map_err(Error::reading(path))
 }

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use super::Cause;
+use super::bundle::{TOKENIZER, WEIGHTS};
 use super::evaluation::{Evaluation, Split};
 use super::scope::{Scope, Subjects};
 use crate::label::Label;
-use crate::nn::Architecture;
+use crate::nn::{Architecture, ColipriConfig, EncoderConfig, RevCtConfig};
 use crate::volume::Grid;
 
 /// The version of the bundle format that this release writes.
@@ -29,7 +33,7 @@ pub struct Manifest {
     /// The input that it was trained on.
     pub preprocessing: Grid,
     /// The sizes of its layers.
-    pub network: Architecture,
+    pub network: Network,
     /// All 18, in the order of its outputs.
     pub labels: Vec<Threshold>,
     /// Where it came from.
@@ -39,6 +43,49 @@ pub struct Manifest {
     /// What `ctscribe evaluate --record` measured of this model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evaluation: Option<Evaluation>,
+}
+
+/// The kinds of model.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Network {
+    /// Scores, and a sentence for each finding.
+    CtAgrg(Architecture),
+    /// A classifier alone, whose scores are probabilities.
+    RevCt(RevCtConfig),
+}
+
+/// By hand, since serde's own for untagged enums does not say which field is wrong.
+impl<'de> Deserialize<'de> for Network {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Value::deserialize(deserializer)?;
+        match json.get("colipri") {
+            Some(_) => serde_json::from_value(json).map(Self::RevCt),
+            None => serde_json::from_value(json).map(Self::CtAgrg),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+impl Network {
+    /// The sizes of its encoder, if that is a COLIPRI.
+    pub fn colipri(&self) -> Option<ColipriConfig> {
+        match *self {
+            Self::RevCt(RevCtConfig { colipri, .. })
+            | Self::CtAgrg(Architecture { encoder: EncoderConfig::Colipri(colipri), .. }) => {
+                Some(colipri)
+            }
+            Self::CtAgrg(_) => None,
+        }
+    }
+
+    /// A bundle's files, beside its manifest.
+    pub(super) fn files(&self) -> &'static [&'static str] {
+        match self {
+            Self::CtAgrg(_) => &[TOKENIZER, WEIGHTS],
+            Self::RevCt(_) => &[WEIGHTS],
+        }
+    }
 }
 
 /// A label is present when its score is over the threshold.
@@ -51,6 +98,14 @@ pub struct Threshold {
     pub threshold: f32,
 }
 
+impl Threshold {
+    /// From their values in label order.
+    pub(super) fn all(values: impl IntoIterator<Item = f32>) -> Vec<Self> {
+        let pairs = Label::ALL.into_iter().zip_eq(values);
+        pairs.map(|(label, threshold)| Self { label, threshold }).collect()
+    }
+}
+
 /// Where a model came from.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +114,9 @@ pub struct Provenance {
     pub made_by: String,
     /// The hash of the file that the weights were taken from.
     pub source_sha256: String,
+    /// Whether that is the published hash, for a model that has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<bool>,
     /// The seed that split the patients, if ctscribe trained the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split_seed: Option<u64>,
@@ -99,11 +157,10 @@ impl Manifest {
         if let Some(it) = self.labels.iter().find(|it| !(0.0..=1.0).contains(&it.threshold)) {
             return Err(format!("the threshold of {} is not between 0 and 1", it.label).into());
         }
-        let Grid { axes, shape, spacing_mm, window_hu, range } = &self.preprocessing;
+        let Grid { axes, shape, spacing_mm, window_hu, range, .. } = &self.preprocessing;
         let voxels: f64 = shape.iter().map(|&side| side as f64).product();
         // Opposite directions are declared in pairs.
-        let distinct_axes =
-            itertools::Itertools::all_unique(&mut axes.iter().map(|&axis| axis as u8 / 2));
+        let distinct_axes = axes.iter().map(|&axis| axis as u8 / 2).all_unique();
         let sound = distinct_axes
             && (1.0..MAX_GRID_VOXELS).contains(&voxels)
             && spacing_mm.iter().all(|&spacing| spacing >= 0.1)

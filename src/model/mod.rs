@@ -5,6 +5,7 @@ mod evaluation;
 mod import;
 mod installed;
 mod manifest;
+mod rev_ct;
 mod runner;
 mod scope;
 mod trained;
@@ -20,7 +21,8 @@ pub use self::evaluation::{
 };
 pub use self::import::{import_ct_agrg, paper_search, read_gpt2_config};
 pub use self::installed::{install_folder, installed};
-pub use self::manifest::{Manifest, Provenance, Threshold};
+pub use self::manifest::{Manifest, Network, Provenance, Threshold};
+pub use self::rev_ct::{REV_CT, Release};
 pub use self::runner::{Model, Predicted};
 pub use self::scope::{Scope, Subjects};
 use crate::label::Label;
@@ -39,10 +41,15 @@ pub enum Error {
     NotABundle(PathBuf),
     #[error("{0} is not the file that the manifest names: its SHA-256 differs")]
     Changed(PathBuf),
-    #[error("{0} already exists: give a new folder for the bundle")]
-    Exists(PathBuf),
+    #[error(transparent)]
+    Create(anyhow::Error),
     #[error("{0} has changed since it was evaluated, so the results are not recorded in it")]
     NotEvaluated(PathBuf),
+    #[error(
+        "weights with the SHA-256 {found} are not the published ones, so they are not installed. \
+         To try them, give a folder for the bundle, and name that with --model"
+    )]
+    NotPublished { found: String },
     #[error("cannot start the model's threads")]
     Start(#[source] Cause),
     #[error("cannot turn the decoder's tokens into text")]
@@ -70,11 +77,11 @@ impl Error {
 pub struct Prediction {
     /// The abnormality.
     pub label: Label,
-    /// From 0 to 1. It is not calibrated, so it is no probability.
+    /// From 0 to 1. It is a probability only if the model is calibrated.
     pub score: f32,
     /// Whether the score is over the label's threshold.
     pub present: bool,
-    /// The decoder's sentences, untouched and the best first. Empty unless present.
+    /// The decoder's sentences, untouched and the best first. Empty unless present, or with no decoder.
     pub beams: Vec<String>,
 }
 
@@ -85,6 +92,9 @@ pub struct ModelId {
     pub name: String,
     /// The bundle's digest, and `+sides` if its reports may name a side.
     pub version: String,
+    /// Whether its scores are probabilities.
+    #[serde(default)]
+    pub calibrated: bool,
 }
 
 /// What became of the 18 findings for one series.

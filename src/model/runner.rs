@@ -11,10 +11,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokenizers::{DecodeOptions, Tokenizer};
 
 use super::bundle::Bundle;
-use super::manifest::{Manifest, Threshold};
+use super::manifest::{Manifest, Network, Threshold};
 use super::{Device, Error, ModelId, Options, Prediction};
 use crate::label::Label;
-use crate::nn::{CtAgrg, Engine};
+use crate::nn::{CtAgrg, Engine, RevCt};
 
 /// A handle to a loaded model. Scans from all its clones take turns, and the model is freed with
 /// the last of them.
@@ -114,56 +114,94 @@ fn warm_memory(shape: [usize; 3]) -> Vec<f32> {
 struct Runner {
     /// The model's own, so that a step of the search never queues behind the next scan's decoding.
     pool: ThreadPool,
-    network: CtAgrg,
-    tokenizer: Tokenizer,
+    network: Loaded,
     thresholds: Vec<Threshold>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a model has one")]
+enum Loaded {
+    CtAgrg(CtAgrg, Tokenizer),
+    RevCt(RevCt),
+}
+
+impl Loaded {
+    fn new(bundle: &Bundle, engine: &Engine) -> Result<Self, Error> {
+        let (weights, grid) = (bundle.weights()?, &bundle.manifest.preprocessing);
+        Ok(match &bundle.manifest.network {
+            Network::CtAgrg(sizes) => Self::CtAgrg(
+                CtAgrg::load(&weights, sizes, grid, engine.clone())?,
+                bundle.tokenizer()?,
+            ),
+            Network::RevCt(sizes) => Self::RevCt(RevCt::load(&weights, sizes, grid, engine)?),
+        })
+    }
+
+    /// A GPU compiles and tunes a kernel on first use, for each power of two of rows.
+    fn warm_up(&self, volume: Vec<f32>) -> Result<(), Error> {
+        match self {
+            Self::CtAgrg(network, _) => {
+                let scan = network.classify(volume)?;
+                for labels in [1, 2, 4, 8, 16, Label::ALL.len()] {
+                    network.describe(&scan, &Label::ALL[..labels])?;
+                }
+            }
+            Self::RevCt(network) => _ = network.classify(volume)?,
+        }
+        Ok(())
+    }
 }
 
 impl Runner {
     fn load(bundle: &Bundle, engine: &Engine) -> Result<Self, Error> {
-        let Manifest { network, preprocessing: grid, labels, .. } = &bundle.manifest;
+        let Manifest { preprocessing: grid, labels, .. } = &bundle.manifest;
         // burn gives each thread its own GPU stream, so one thread feeds a GPU. Zero is all cores.
         let pool = ThreadPoolBuilder::new()
             .num_threads(usize::from(!engine.is_cpu()))
             .thread_name(|index| format!("model-{index}"));
         let pool = pool.build().map_err(|error| Error::Start(error.into()))?;
-        let network = pool.install(|| {
-            let network = CtAgrg::load(&bundle.weights()?, network, grid, engine.clone())?;
-            if !engine.is_cpu() {
-                // A GPU compiles and tunes a kernel on first use, for each power of two of rows.
-                let scan = network.classify(vec![grid.range[1]; grid.shape.iter().product()])?;
-                for labels in [1, 2, 4, 8, 16, Label::ALL.len()] {
-                    network.describe(&scan, &Label::ALL[..labels])?;
-                }
-            }
-            Ok::<_, Error>(network)
-        })?;
-        Ok(Self { pool, network, tokenizer: bundle.tokenizer()?, thresholds: labels.clone() })
+        let network = pool.install(|| Loaded::new(bundle, engine))?;
+        if !engine.is_cpu() {
+            pool.install(|| network.warm_up(vec![grid.range[1]; grid.shape.iter().product()]))?;
+        }
+        Ok(Self { pool, network, thresholds: labels.clone() })
     }
 
     fn predict(&self, volume: Vec<f32>) -> Result<Predicted, Error> {
         let start = Instant::now();
-        let scan = self.pool.install(|| self.network.classify(volume))?;
-        let mut predictions: Vec<_> = (self.thresholds.iter().zip(&scan.scores))
-            .map(|(&Threshold { label, threshold }, &score)| Prediction {
-                label,
-                score,
-                present: score > threshold,
-                beams: Vec::new(),
-            })
-            .collect();
-        let classify = start.elapsed();
+        match &self.network {
+            Loaded::CtAgrg(network, tokenizer) => {
+                let scan = self.pool.install(|| network.classify(volume))?;
+                let mut predictions = self.decide(scan.scores.iter().map(|&score| (score, false)));
+                let classify = start.elapsed();
 
-        let present: Vec<_> =
-            predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
-        let described = self.pool.install(|| self.network.describe(&scan, &present))?;
-        for (label, beams) in present.into_iter().zip(described) {
-            let texts = beams
-                .iter()
-                .map(|tokens| self.tokenizer.decode(tokens, &DecodeOptions::keep_specials()));
-            predictions[label as usize].beams =
-                texts.collect::<Result<_, _>>().map_err(Error::Detokenize)?;
+                let present: Vec<_> =
+                    predictions.iter().filter(|it| it.present).map(|it| it.label).collect();
+                let described = self.pool.install(|| network.describe(&scan, &present))?;
+                for (label, beams) in present.into_iter().zip(described) {
+                    let options = DecodeOptions::keep_specials();
+                    let texts = beams.iter().map(|tokens| tokenizer.decode(tokens, &options));
+                    predictions[label as usize].beams =
+                        texts.collect::<Result<_, _>>().map_err(Error::Detokenize)?;
+                }
+                Ok(Predicted { predictions, classify, describe: start.elapsed() - classify })
+            }
+            Loaded::RevCt(network) => {
+                // Where a calibration is level at the threshold, only the logit tells the sides apart.
+                let verdicts = self.pool.install(|| network.classify(volume))?.into_iter();
+                let predictions =
+                    self.decide(verdicts.map(|it| (it.probability, it.reaches_threshold)));
+                Ok(Predicted { predictions, classify: start.elapsed(), describe: Duration::ZERO })
+            }
         }
-        Ok(Predicted { predictions, classify, describe: start.elapsed() - classify })
+    }
+
+    /// Each score comes with whether its label is present if it equals the threshold.
+    fn decide(&self, scores: impl Iterator<Item = (f32, bool)>) -> Vec<Prediction> {
+        let decide =
+            |(&Threshold { label, threshold }, (score, wins_tie)): (&Threshold, (f32, _))| {
+                let present = if score == threshold { wins_tie } else { score > threshold };
+                Prediction { label, score, present, beams: Vec::new() }
+            };
+        self.thresholds.iter().zip(scores).map(decide).collect()
     }
 }

@@ -77,6 +77,7 @@ codes! {
     MEAN = "373098007", "SCT", "Mean";
     METHOD = "370129005", "SCT", "Measurement Method";
 
+    PROBABILITY = "122157", "DCM", "Probability";
     SCORE = "SCORE", PRIVATE_SCHEME, "Uncalibrated model score";
     LAA_950 = "LAA950", PRIVATE_SCHEME, "Share of lung below -950 HU (LAA-950)";
     PERC_15 = "PERC15", PRIVATE_SCHEME, "15th percentile of lung attenuation (Perc15)";

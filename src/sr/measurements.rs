@@ -61,6 +61,8 @@ fn finding_group(id: Uuid, finding: &Finding, model: Option<&ModelId>) -> Item {
     let LabelCodes { private, public, site } = codes::label(finding.label);
     // A negative must not be "Finding = X" with a modifier for absence: readers return X as found.
     let name = if finding.present { codes::FINDING } else { codes::FINDING_ABSENT };
+    let score =
+        if model.is_some_and(|it| it.calibrated) { codes::PROBABILITY } else { codes::SCORE };
     group(id, finding.label.name())
         .contains([Item::code_with_equivalent(
             name,
@@ -69,7 +71,7 @@ fn finding_group(id: Uuid, finding: &Finding, model: Option<&ModelId>) -> Item {
         )])
         .modified_by(site.map(|site| Item::code(codes::FINDING_SITE, site)))
         .modified_by(model.into_iter().flat_map(|model| algorithm(&model.name, &model.version)))
-        .contains([Item::number(codes::SCORE, finding.score.into(), 6, codes::NO_UNITS)])
+        .contains([Item::number(score, finding.score.into(), 6, codes::NO_UNITS)])
 }
 
 fn lung_groups(id: Uuid, lungs: &Measurements) -> [Item; 3] {

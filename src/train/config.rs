@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::model::Scope;
 use crate::nn::{EncoderConfig, HeadsConfig};
 use crate::volume::Grid;
 
-/// A model and its three schedules. `docs/training.md` describes each field.
+/// A model and its schedules. `docs/training.md` describes each field.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -26,6 +26,8 @@ pub struct Config {
     pub checkpoint_seconds: u64,
     /// The folder or hub name of a ResNet-18 for CT-Net to start from.
     pub resnet: Option<String>,
+    /// The bundle that the encoder COLIPRI is taken from, if not the pulled one.
+    pub colipri: Option<PathBuf>,
     /// The widest scope that the bundle may get. Scans outside it are not used.
     pub scope: Scope,
     /// The model's input.
@@ -69,7 +71,8 @@ pub enum Decoder {
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct Stages {
-    pub pretrain: Schedule,
+    /// An encoder that does not learn has none.
+    pub pretrain: Option<Schedule>,
     pub heads: Schedule,
     pub decoder: Schedule,
 }
@@ -85,17 +88,27 @@ impl Config {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub(super) fn schedule(&self, stage: Stage) -> Schedule {
+    pub(super) fn schedule(&self, stage: Stage) -> Option<Schedule> {
         match stage {
             Stage::Pretrain => self.stages.pretrain,
-            Stage::Heads => self.stages.heads,
-            Stage::Decoder => self.stages.decoder,
+            Stage::Heads => Some(self.stages.heads),
+            Stage::Decoder => Some(self.stages.decoder),
         }
     }
 
     fn check(&self) -> anyhow::Result<()> {
         for stage in Stage::ALL {
-            self.schedule(stage).check().with_context(|| format!("stages.{}", stage.name()))?;
+            let Some(schedule) = self.schedule(stage) else { continue };
+            schedule.check().with_context(|| format!("stages.{}", stage.name()))?;
+        }
+        if matches!(self.encoder, EncoderConfig::Colipri(_)) {
+            ensure!(
+                self.stages.pretrain.is_none() && self.heads.multi_task,
+                "the encoder colipri does not learn: it needs multi_task, and no stages.pretrain"
+            );
+        } else {
+            ensure!(self.stages.pretrain.is_some(), "stages.pretrain is missing");
+            ensure!(self.colipri.is_none(), "only the encoder colipri takes a colipri");
         }
         let is_ct_net = matches!(self.encoder, EncoderConfig::CtNet(_));
         ensure!(self.resnet.is_none() || is_ct_net, "only the encoder ct-net takes a resnet");

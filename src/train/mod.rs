@@ -9,6 +9,7 @@ mod config;
 mod curves;
 mod fit;
 pub mod impression;
+mod inputs;
 mod labels;
 mod language;
 mod readings;
@@ -38,7 +39,7 @@ const COMMAND: &str = concat!("ctscribe ", env!("CARGO_PKG_VERSION"), " train");
 pub enum Stage {
     /// The encoder, under one head for all labels
     Pretrain,
-    /// The encoder and a head for each label
+    /// A head for each label, and the encoder unless it is frozen
     Heads,
     /// The thresholds, the decoder and then the bundle
     Decoder,

@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::ensure;
 use itertools::Itertools;
 
-use crate::dataset::{Cache, Prepared};
+use super::inputs::Inputs;
+use crate::dataset::Prepared;
 use crate::label::Label;
 use crate::nn::{Classifier, Reading};
 use crate::{atomic, progress};
@@ -19,7 +20,7 @@ const LABELS: usize = Label::ALL.len();
 /// scans alone.
 pub fn for_each(
     classifier: &Classifier,
-    cache: &Cache,
+    inputs: &Inputs,
     scans: &[Prepared],
     folder: &Path,
     mut visit: impl FnMut(&Prepared, Reading) -> anyhow::Result<()>,
@@ -29,8 +30,8 @@ pub fn for_each(
         let path = folder.join(format!("{index}.f32"));
         if !path.exists() {
             let mut values = Vec::new();
-            for volume in cache.ahead(scans) {
-                let Reading { scores, embeddings } = classifier.read(volume?)?;
+            for input in inputs.of(scans) {
+                let Reading { scores, embeddings } = classifier.read(input?)?;
                 values.extend(scores.into_iter().chain(embeddings.concat()));
             }
             atomic::write_bytes(

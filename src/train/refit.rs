@@ -8,7 +8,7 @@ use super::COMMAND;
 use super::scans::{self, Places};
 use super::thresholds::Scored;
 use crate::model::{Bundle, Model, Options};
-use crate::progress;
+use crate::{atomic, progress};
 
 /// Makes the bundle `to`, which has the weights of `from` and thresholds from the validation split.
 pub fn refit_thresholds(
@@ -17,7 +17,7 @@ pub fn refit_thresholds(
     places: &Places,
     options: Options,
 ) -> anyhow::Result<Bundle> {
-    Bundle::check_vacant(to)?;
+    atomic::check_vacant(to)?;
     let trained_with = Bundle::open(from)?.manifest.provenance.split_seed;
     let places = &Places { split_seed: places.split_seed.or(trained_with), ..places.clone() };
     let dataset = places.dataset()?;

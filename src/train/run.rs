@@ -4,22 +4,24 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::checkpoints::Settings;
 use super::config::{Config, Decoder};
 use super::fit::{Best, Fit, Student};
+use super::inputs::{Frozen, Inputs};
 use super::labels::Labels;
 use super::language::Language;
 use super::scans::{self, Places};
 use super::sentences::{Examples, Sentences};
 use super::thresholds::Scored;
 use super::{COMMAND, Stage, digest, readings};
-use crate::dataset::{Cache, Dataset, Prepared};
+use crate::atomic;
+use crate::dataset::{Dataset, Prepared};
 use crate::hub::Hub;
 use crate::label::Label;
-use crate::model::{Bundle, Device, Manifest, Scope, Subjects, Threshold};
+use crate::model::{Bundle, Device, Manifest, ModelId, Scope, Subjects, Threshold};
 use crate::nn::{self, Architecture, Learner, Pretrained};
 
 impl Student for Learner {
@@ -46,20 +48,21 @@ pub fn train(
 ) -> anyhow::Result<Option<Bundle>> {
     // Whatever can be refused is refused before the hours of work.
     let last = only.unwrap_or(Stage::Decoder);
+    ensure!(config.schedule(last).is_some(), "this encoder has no stage {}", last.name());
     if last == Stage::Decoder {
-        Bundle::check_vacant(bundle)?;
+        atomic::check_vacant(bundle)?;
     }
     let Dataset { train, valid, unusable, .. } = places.dataset()?;
     let _lock = lock(&places.run)?;
     let hub = Hub::from_env();
     let language = Language::new(&config.decoder, &train, &hub)?;
+    let frozen = Frozen::open(config, device)?;
     let resnet = config.resnet.as_ref().map(|it| hub.file(it, "model.safetensors")).transpose()?;
     let Config { name, scope, preprocessing, encoder, heads, .. } = config.clone();
     let network =
         Architecture { encoder, heads, decoder: language.network, search: language.search };
-    let mut manifest = Manifest::untrained(&name, scope, preprocessing, network)?;
-    let new_learner =
-        || Learner::new(&manifest.network, &config.preprocessing, device, config.seed);
+    let mut manifest = Manifest::untrained(&name, scope, preprocessing, network.clone())?;
+    let new_learner = || Learner::new(&network, &config.preprocessing, device, config.seed);
     if let Some(file) = &language.weights {
         // Only a trial. Adopted for good, they would be in each checkpoint of the first stages.
         adopt(&mut new_learner()?, Pretrained::Gpt2, file)?;
@@ -75,15 +78,24 @@ pub fn train(
     let [train, valid] = scans::admit(splits, unusable, &cache, admitted, &places.run)?;
     scans::warn_of_absent_labels(&train);
     manifest.scope = scans::supported(config.scope, &train, &valid);
-    tracing::info!("the bundle's scope will be: {}", manifest.scope);
-
-    let mut run = Run { config, places, only, language, cache, train, valid, learner };
-    let mut classifier = run.pretrain()?;
-    if last != Stage::Pretrain && config.heads.multi_task {
-        classifier = run.heads(&classifier)?;
-    } else if last == Stage::Heads {
-        tracing::info!("heads: skipped, since multi_task is false");
+    if frozen.as_ref().is_some_and(|it| it.bundle.manifest.scope.subjects == Subjects::Phantoms) {
+        manifest.scope.subjects = Subjects::Phantoms;
     }
+    tracing::info!("the bundle's scope will be: {}", manifest.scope);
+    let inputs = match &frozen {
+        Some(frozen) => frozen.features(&cache, &train.iter().chain(&valid).collect_vec())?,
+        None => Inputs::Volumes(cache),
+    };
+
+    let mut run = Run { config, places, only, language, frozen, inputs, train, valid, learner };
+    let classifier = match config.stages.pretrain.map(|it| run.pretrain(it.dropout)).transpose()? {
+        Some(pretrained) if last == Stage::Pretrain => pretrained,
+        Some(pretrained) if !config.heads.multi_task => {
+            tracing::info!("heads: skipped, since multi_task is false");
+            pretrained
+        }
+        pretrained => run.heads(pretrained.as_ref())?,
+    };
     if last != Stage::Decoder {
         return Ok(None);
     }
@@ -109,49 +121,61 @@ struct Run<'a> {
     places: &'a Places,
     only: Option<Stage>,
     language: Language,
-    cache: Cache,
+    frozen: Option<Frozen>,
+    inputs: Inputs,
     train: Vec<Prepared>,
     valid: Vec<Prepared>,
     learner: Learner,
 }
 
 impl Run<'_> {
-    fn pretrain(&mut self) -> anyhow::Result<Best> {
+    /// What the first stage of a run depends on.
+    fn first_settings(&self) -> Vec<(&'static str, String)> {
         let config = self.config;
         let scans = [&self.train, &self.valid].map(|scans| {
             scans.iter().map(|it| (&it.sample.id, it.sample.labels, it.facts.phantom)).collect_vec()
         });
-        let settings = [
+        let start = match &self.frozen {
+            Some(frozen) => ("colipri", frozen.digest.clone()),
+            None => ("resnet", digest(&config.resnet)),
+        };
+        vec![
             ("set of scans and labels", digest(&scans)),
             ("preprocessing", digest(&config.preprocessing)),
             ("encoder", digest(&config.encoder)),
             ("heads.hidden", digest(&config.heads.hidden)),
-            ("resnet", digest(&config.resnet)),
-        ];
-        let mut fit = self.open(Stage::Pretrain, settings)?;
+            start,
+        ]
+    }
+
+    fn pretrain(&mut self, dropout: f64) -> anyhow::Result<Best> {
+        let mut fit = self.open(Stage::Pretrain, self.first_settings())?;
         if let Some(best) = fit.best() {
             return Ok(best);
         }
-        self.learner.begin(nn::Stage::Pretrain, config.stages.pretrain.dropout);
+        self.learner.begin(nn::Stage::Pretrain, dropout);
         self.learn_labels(&mut fit, 1)
     }
 
-    fn heads(&mut self, pretrained: &Best) -> anyhow::Result<Best> {
-        let settings = [
-            ("stage before it", pretrained.origin.clone()),
-            ("heads.embedding", digest(&self.config.heads.embedding)),
-        ];
+    fn heads(&mut self, pretrained: Option<&Best>) -> anyhow::Result<Best> {
+        let mut settings = match pretrained {
+            Some(pretrained) => vec![("stage before it", pretrained.origin.clone())],
+            None => self.first_settings(),
+        };
+        settings.push(("heads.embedding", digest(&self.config.heads.embedding)));
         let mut fit = self.open(Stage::Heads, settings)?;
         if let Some(best) = fit.best() {
             return Ok(best);
         }
-        self.learner.restore(&pretrained.state)?;
+        if let Some(pretrained) = pretrained {
+            self.learner.restore(&pretrained.state)?;
+        }
         self.learner.begin(nn::Stage::Heads, self.config.stages.heads.dropout);
         self.learn_labels(&mut fit, Label::ALL.len())
     }
 
     fn learn_labels(&mut self, fit: &mut Fit, heads: usize) -> anyhow::Result<Best> {
-        let task = Labels { cache: &self.cache, train: &self.train, valid: &self.valid, heads };
+        let task = Labels { inputs: &self.inputs, train: &self.train, valid: &self.valid, heads };
         fit.run(&mut self.learner, &task, Duration::from_secs(self.config.checkpoint_seconds))
     }
 
@@ -186,7 +210,7 @@ impl Run<'_> {
         let batch = self.config.stages.decoder.batch.get();
         let task = Sentences { train: train?, valid: valid?, batch };
         let tokens = task.train.iter().chain(&task.valid).map(|it| &it.tokens).collect_vec();
-        let settings = [
+        let settings = vec![
             ("stage before it", classifier.origin.clone()),
             ("heads", digest(&self.config.heads)),
             ("decoder", digest(&(&self.config.decoder, self.language.network))),
@@ -201,13 +225,18 @@ impl Run<'_> {
         manifest.provenance.made_by = self.account();
         manifest.provenance.split_seed = Some(self.places.seed());
         let save = |path: &Path| self.learner.save_weights(path);
-        Ok(Bundle::of_trained(to, manifest, &best.state, &self.language.tokenizer_json, save)?)
+        let (frozen, tokenizer) =
+            (self.frozen.as_ref().map(|it| &it.bundle), &self.language.tokenizer_json);
+        Ok(Bundle::of_trained(to, manifest, &best.state, frozen, tokenizer, save)?)
     }
 
     /// What was learned from, and from what start.
     fn account(&self) -> String {
         let Config { seed, resnet, decoder, .. } = self.config;
-        let encoder = resnet.as_deref().unwrap_or("scratch");
+        let encoder = match self.frozen.as_ref().map(|it| &it.bundle.id) {
+            Some(ModelId { name, version, .. }) => format!("{name} {version}, frozen"),
+            None => resnet.as_deref().unwrap_or("scratch").into(),
+        };
         let decoder = match decoder {
             Decoder::Pretrained { gpt2, frozen: true } => format!("{gpt2}, frozen"),
             Decoder::Pretrained { gpt2, frozen: false } => format!("{gpt2}, fine-tuned"),
@@ -223,13 +252,10 @@ impl Run<'_> {
     }
 
     /// A stage that is over, or that this command may train.
-    fn open<const N: usize>(
-        &self,
-        stage: Stage,
-        settings: [(&str, String); N],
-    ) -> anyhow::Result<Fit> {
-        let settings = Settings::from(settings.map(|(name, value)| (name.into(), value)));
+    fn open(&self, stage: Stage, settings: Vec<(&str, String)>) -> anyhow::Result<Fit> {
+        let settings: Settings = settings.into_iter().map(|(name, it)| (name.into(), it)).collect();
         let (name, schedule) = (stage.name(), self.config.schedule(stage));
+        let schedule = schedule.expect("only a stage with a schedule is run");
         let fit = Fit::open(&self.places.run, name, schedule, self.config.seed, settings)?;
         match fit.best() {
             Some(best) => tracing::info!("{name}: over already, with epoch {} kept", best.epoch),
@@ -250,6 +276,6 @@ impl Run<'_> {
     ) -> anyhow::Result<()> {
         // Beside the state, so that they go when its stage's folder is deleted.
         let folder = classifier.state.with_extension("readings").join(split);
-        readings::for_each(&self.learner.classifier()?, &self.cache, scans, &folder, visit)
+        readings::for_each(&self.learner.classifier()?, &self.inputs, scans, &folder, visit)
     }
 }

@@ -75,8 +75,32 @@ pub struct Grid {
     pub shape: [usize; 3],
     /// The distance between voxel centres.
     pub spacing_mm: [f64; 3],
-    /// HU are clipped to this range, and its low end pads the grid.
+    /// HU are clipped to this range.
     pub window_hu: [f32; 2],
     /// The values that the ends of the window become.
     pub range: [f32; 2],
+    /// Whose way of resizing a scan the model learned from.
+    #[serde(default, skip_serializing_if = "Sampling::is_default")]
+    pub sampling: Sampling,
+}
+
+/// Both interpolate linearly and crop around the centre. They differ by less than a voxel, which a
+/// network can notice.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sampling {
+    /// `interpolate` without aligned corners: the samples are spread a little to span the scan. An
+    /// odd voxel is cropped or padded at the end, and padding is the low end of the window.
+    #[default]
+    Pytorch,
+    /// `Resample` and `CropOrPad` on integers: the samples keep their spacing, and lose their
+    /// fractions. An odd voxel is cropped or padded at the start, and padding is the lowest sample.
+    Torchio,
+}
+
+impl Sampling {
+    /// The default is left out of JSON, which keeps the hashes in stored caches and runs true.
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }

@@ -1,17 +1,16 @@
 //! A volume to a model's input: resize, clip, crop or pad, and normalise, in one pass.
-//!
-//! The result is that of PyTorch's trilinear `interpolate` without aligned corners, followed by a
-//! centre crop, since that is what the models were trained on.
 
 use std::array;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Bounds, Direction, Grid, Volume};
+use super::{Bounds, Direction, Grid, Sampling, Volume};
 
 /// Lines that are resampled together: one cache line of the output.
 const LANES: usize = 16;
+/// More than the rounding error of an interpolation, which must not cost a whole number its last HU.
+const SLACK_HU: f32 = 5e-4;
 
 impl Direction {
     /// The axis of a volume that runs along this direction, and whether it runs the other way.
@@ -57,27 +56,39 @@ impl Axis {
         let Range { start, end } = keep[axis];
         let (start, end) = (start.min(voxels), end.min(voxels));
         let (start, end) = if reversed { (voxels - end, voxels - start) } else { (start, end) };
-        let first =
-            crop_start(resized, kept, start * resized / voxels..(end * resized).div_ceil(voxels));
+        let half = |spare: usize| match grid.sampling {
+            Sampling::Pytorch => spare / 2,
+            Sampling::Torchio => spare.div_ceil(2),
+        };
+        let keep = start * resized / voxels..(end * resized).div_ceil(voxels);
+        let first = crop_start(half(resized - kept), kept, keep);
 
-        // PyTorch finds the taps in single precision.
-        let scale = voxels as f32 / resized as f32;
+        let position = |sample: usize| match grid.sampling {
+            // PyTorch finds the taps in single precision.
+            Sampling::Pytorch => {
+                f64::from((voxels as f32 / resized as f32).mul_add(sample as f32 + 0.5, -0.5))
+            }
+            Sampling::Torchio => {
+                let from_centre = sample as f64 - (resized - 1) as f64 / 2.0;
+                let step = grid.spacing_mm[index] / volume.spacing_mm[axis];
+                (voxels - 1) as f64 / 2.0 + from_centre * step
+            }
+        };
         let taps = (first..first + kept).map(|sample| {
-            let at = scale.mul_add(sample as f32 + 0.5, -0.5).max(0.0);
+            let at = position(sample).max(0.0);
             let pair = [at as usize, at as usize + 1].map(|voxel| voxel.min(voxels - 1));
             let voxels = pair.map(|voxel| if reversed { voxels - 1 - voxel } else { voxel });
-            Tap { voxels, share: at.fract() }
+            Tap { voxels, share: at.fract() as f32 }
         });
-        let padding = (wanted - kept) / 2;
+        let padding = half(wanted - kept);
         let stride = volume.shape[axis + 1..].iter().product();
         Self { voxels, stride, filled: padding..padding + kept, taps: taps.collect() }
     }
 }
 
-/// Where a window of `kept` samples starts: as near the centre as it can while it holds `keep`,
+/// Where a window of `kept` samples starts: as near to `centred` as it can while it holds `keep`,
 /// or as much of `keep` as fits.
-fn crop_start(samples: usize, kept: usize, keep: Range<usize>) -> usize {
-    let centred = (samples - kept) / 2;
+fn crop_start(centred: usize, kept: usize, keep: Range<usize>) -> usize {
     if keep.is_empty() {
         return centred;
     }
@@ -100,7 +111,9 @@ impl Volume {
         let (lines, along) = if transposed { (&columns, &rows) } else { (&rows, &columns) };
         let ([low, high], [floor, ceiling]) = (grid.window_hu, grid.range);
         let gain = (ceiling - floor) / (high - low);
+        let is_torchio = grid.sampling == Sampling::Torchio;
         let normalise = |hu: f32| {
+            let hu = if is_torchio { (hu + SLACK_HU.copysign(hu)) as i32 as f32 } else { hu };
             // Unlike `clamp`, each of these is one vector instruction.
             let hu = if hu > low { hu } else { low };
             let hu = if hu < high { hu } else { high };
@@ -114,7 +127,8 @@ impl Volume {
             output = vec![0.0; grid.shape.iter().product()];
         }
         output.par_chunks_mut(grid.shape[1] * width).enumerate().for_each(|(index, slab)| {
-            slab.fill(floor);
+            // TorchIO's padding is known only at the end.
+            slab.fill(if is_torchio { f32::INFINITY } else { floor });
             let Some(&tap) = slabs.taps.get(index.wrapping_sub(slabs.filled.start)) else { return };
             let mut line = vec![0.0; along.voxels];
             let mut block = vec![[0.0; LANES]; along.voxels];
@@ -139,6 +153,10 @@ impl Volume {
                 }
             }
         });
+        if is_torchio {
+            let lowest = output.par_iter().copied().reduce(|| ceiling, f32::min);
+            output.par_iter_mut().filter(|it| it.is_infinite()).for_each(|it| *it = lowest);
+        }
         output
     }
 

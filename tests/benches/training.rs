@@ -43,7 +43,10 @@ fn main() -> anyhow::Result<()> {
     let volume = Volume::from_series(&series::assemble(files)?)?;
     let input = volume.resample(&manifest.preprocessing, &lungs::Lungs::find(&volume)?.bounds);
 
-    let own = manifest.network.encoder;
+    let ctscribe::model::Network::CtAgrg(network) = manifest.network else {
+        anyhow::bail!("give a bundle of CT-AGRG")
+    };
+    let own = network.encoder;
     let rows = [
         ("Pre-training", own, Stage::Pretrain),
         ("Heads", own, Stage::Heads),
@@ -55,7 +58,7 @@ fn main() -> anyhow::Result<()> {
         "| Seconds a step | PyTorch | ctscribe | Times faster | First loss, theirs and ours |\n|---|---|---|---|---|"
     );
     for (name, encoder, stage) in rows {
-        let architecture = ctscribe::nn::Architecture { encoder, ..manifest.network.clone() };
+        let architecture = ctscribe::nn::Architecture { encoder, ..network.clone() };
         let (grid, volumes) = (manifest.preprocessing.clone(), vec![input.clone(); scans]);
         let lesson =
             lesson::Lesson { architecture, grid, stage, volumes, sentences: SENTENCES.into() };

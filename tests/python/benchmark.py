@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bench_node
-from compare import BASELINE, ORACLE, call, print_table, run_ctscribe, run_pytorch, write_phantom
+from compare import BASELINE, BUILT, ORACLE, call, print_table, run_ctscribe, run_pytorch, write_phantom
 
 # Each way of running ctscribe: its flags, and the row that it is measured against.
 WAYS = {
@@ -28,11 +28,10 @@ def compare_stages(args: argparse.Namespace, bundle: Path, series: list[Path]) -
 
 
 def main() -> None:
-    built = Path(__file__).resolve().parents[2] / "target/release/ctscribe"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="such as `make_checkpoint.py full` writes")
     parser.add_argument("series", type=Path, nargs="*", help="DICOM folders of one series each")
-    parser.add_argument("--binary", type=Path, default=built, help="default: the release build")
+    parser.add_argument("--binary", type=Path, default=BUILT, help="default: the release build")
     parser.add_argument("--positions", choices=["wpe", "wte"], default="wpe")
     parser.add_argument("--runs", type=int, default=2, help="the best of this many counts (default: 2)")
     parser.add_argument("--phantoms", type=int, nargs="*", default=[60, 2000], metavar="SLICES")

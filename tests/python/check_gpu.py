@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compare import BASELINE, ORACLE, SCRIPTS, call, print_table, run_ctscribe, run_pytorch, write_phantom
+from compare import BASELINE, ORACLE, SCRIPTS, call, print_table, run_ctscribe, run_pytorch, verdict, write_phantom
 
 
 def main() -> None:
@@ -33,14 +33,7 @@ def main() -> None:
 
     results |= {"ctscribe": default, "ctscribe f32": exact}
     print_table(f"A phantom on {args.device}", results, {"ctscribe": BASELINE, "ctscribe f32": ORACLE})
-    checks = {
-        "f32 scores are within 0.001": exact.score_error(results[ORACLE]) <= 0.001,
-        "f32 sentences are the same": exact.sentences == results[ORACLE].sentences,
-        "default scores are within 0.02": default.score_error(results[ORACLE]) <= 0.02,
-    }
-    for claim, holds in checks.items():
-        print("passed:" if holds else "FAILED:", claim)
-    sys.exit(not all(checks.values()))
+    verdict(default, exact, results[ORACLE])
 
 
 if __name__ == "__main__":

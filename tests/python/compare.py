@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).parent
+BUILT = SCRIPTS.resolve().parents[1] / "target/release/ctscribe"
 STAGES = ["read", "measure", "resample", "classify", "describe", "total"]
 BASELINE, ORACLE = "PyTorch bf16", "PyTorch f32"
 DTYPES = {BASELINE: "bfloat16", ORACLE: "float32"}
@@ -28,7 +29,7 @@ class Result:
         return max(abs(self.scores[label] - score) for label, score in oracle.scores.items())
 
     def same_sentences(self, oracle: "Result") -> int:
-        return sum(self.sentences.get(label) == text for label, text in oracle.sentences.items())
+        return len(self.sentences.items() & oracle.sentences.items())
 
 
 def call(*command: object) -> tuple[str, int]:
@@ -102,3 +103,15 @@ def print_table(title: str, results: dict[str, Result], rivals: dict[str, str]) 
         parity = ["", ""] if result is oracle else [f"{result.score_error(oracle):.6f}", sentences]
         rows.append([name, *times, rivals.get(name, ""), *parity, f"{result.peak_kib * 1024 / 1e9:.2f}"])
     print(f"### {title}\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
+
+
+def verdict(default: Result, exact: Result, oracle: Result) -> None:
+    """Ends the script, with a failure unless both precisions are within their limits."""
+    checks = {
+        "f32 scores are within 0.001": exact.score_error(oracle) <= 0.001,
+        "f32 findings and sentences are the same": exact.sentences == oracle.sentences,
+        "default scores are within 0.02": default.score_error(oracle) <= 0.02,
+    }
+    for claim, holds in checks.items():
+        print("passed:" if holds else "FAILED:", claim)
+    sys.exit(not all(checks.values()))

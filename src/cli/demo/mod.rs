@@ -20,7 +20,7 @@ use crate::label::Label;
 use crate::node::Node;
 use crate::phantom::Phantom;
 use crate::receive::{Incoming, Receiver, Sink};
-use crate::sr;
+use crate::{model, sr};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A small model that learned from phantoms, and whose scope is phantoms alone. `remake` trains it.
@@ -34,7 +34,7 @@ const BUNDLE: [(&str, &[u8]); 3] = [
 pub struct Args {
     /// The scan to push; without one, a phantom is generated
     dicom_dir: Option<PathBuf>,
-    /// The model's bundle; without one, a small model is used that reads only phantoms
+    /// The model's bundle [default: the pulled model for DICOM_DIR, else a small one for phantoms]
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
 }
@@ -55,7 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None => phantom().files().iter().map(Object::new).collect::<Result<_, _>>()?,
     };
     let data_dir = tempfile::TempDir::with_prefix("ctscribe-demo-")?;
-    let model = args.model.map_or_else(|| unpack_bundle(data_dir.path()), Ok)?;
+    // A model of patients can make nothing of a phantom's caricatures.
+    let model = args.model.or_else(|| args.dicom_dir.as_ref().and(model::installed()));
+    let model = model.map_or_else(|| unpack_bundle(data_dir.path()), Ok)?;
     super::block_on(async {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let listener = TcpListener::bind(any_port).await?;

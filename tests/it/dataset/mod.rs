@@ -12,7 +12,7 @@ use ctscribe::label::Label;
 use ctscribe::lungs::Lungs;
 use ctscribe::phantom::Phantom;
 use ctscribe::volume::Direction::{Left, Posterior, Superior};
-use ctscribe::volume::{Grid, Volume};
+use ctscribe::volume::{Grid, Sampling, Volume};
 use itertools::Itertools;
 
 const GRID: Grid = Grid {
@@ -21,6 +21,7 @@ const GRID: Grid = Grid {
     spacing_mm: [9.0; 3],
     window_hu: [-1000.0, 200.0],
     range: [-1.0, 1.0],
+    sampling: Sampling::Pytorch,
 };
 
 fn phantom(seed: u64) -> Phantom {

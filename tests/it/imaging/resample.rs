@@ -6,7 +6,7 @@ use std::{array, fs};
 use ctscribe::lungs::Lungs;
 use ctscribe::phantom::Phantom;
 use ctscribe::volume::Direction::*;
-use ctscribe::volume::{Bounds, Grid, Volume};
+use ctscribe::volume::{Bounds, Grid, Sampling, Volume};
 use itertools::{Itertools, iproduct};
 use proptest::prelude::*;
 
@@ -17,7 +17,14 @@ const NOTHING: Bounds = [0..0, 0..0, 0..0];
 
 fn grid(shape: [usize; 3], spacing_mm: [f64; 3]) -> Grid {
     let axes = [Superior, Left, Posterior];
-    Grid { axes, shape, spacing_mm, window_hu: [-1000.0, 200.0], range: [-0.449, 0.551] }
+    Grid {
+        axes,
+        shape,
+        spacing_mm,
+        window_hu: [-1000.0, 200.0],
+        range: [-0.449, 0.551],
+        sampling: Sampling::Pytorch,
+    }
 }
 
 /// One sample of the grid, straight from the definition. `None` is padding.
@@ -52,6 +59,20 @@ fn the_result_is_that_of_pytorch() {
     for (found, expected) in found.into_iter().zip_eq(expected) {
         assert!((found - expected).abs() < 1e-5, "{found} for {expected}");
     }
+}
+
+/// The values are those of TorchIO 1.2's `Resample(2)` and `CropOrPad(n, padding_mode="minimum")`.
+#[test]
+fn torchio_keeps_the_spacing_drops_fractions_and_pads_first_with_the_minimum() {
+    let hu = vec![-90, -45, 10, 21, 50, 50, 77];
+    let volume = Volume { shape: [7, 1, 1], spacing_mm: [1.25, 2.0, 2.0], origin_mm: [0.0; 3], hu };
+    let resampled = |samples| {
+        let (sampling, window_hu) = (Sampling::Torchio, [-1024.0, 1024.0]);
+        let grid = grid([samples, 1, 1], [2.0; 3]);
+        volume.resample(&Grid { sampling, window_hu, range: window_hu, ..grid }, &NOTHING)
+    };
+    assert_eq!(resampled(7), [-63.0, -63.0, -63.0, 12.0, 44.0, 60.0, -63.0]);
+    assert_eq!(resampled(3), [12.0, 44.0, 60.0]);
 }
 
 #[test]

@@ -4,13 +4,13 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use ctscribe::model::{Model, Options, Positions, import_ct_agrg};
+use ctscribe::model::{Bundle, Model, Options, Positions, import_ct_agrg};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{small_bundle, small_checkpoint};
 
-fn copy_of(folder: &Path) -> TempDir {
+pub fn copy_of(folder: &Path) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
     assert!(
         Command::new("cp")
@@ -24,7 +24,7 @@ fn copy_of(folder: &Path) -> TempDir {
     copy
 }
 
-fn edited(folder: &Path, file: &str, pointer: &str, value: Value) -> TempDir {
+pub fn edited(folder: &Path, file: &str, pointer: &str, value: Value) -> TempDir {
     let copy = copy_of(folder);
     let mut json: Value = serde_json::from_slice(&fs::read(folder.join(file)).unwrap()).unwrap();
     *json.pointer_mut(pointer).unwrap() = value;
@@ -32,7 +32,7 @@ fn edited(folder: &Path, file: &str, pointer: &str, value: Value) -> TempDir {
     copy
 }
 
-fn message<T: std::fmt::Debug>(result: Result<T, ctscribe::model::Error>) -> String {
+pub fn message<T: std::fmt::Debug>(result: Result<T, ctscribe::model::Error>) -> String {
     format!("{:#}", anyhow::Error::from(result.unwrap_err()))
 }
 
@@ -107,4 +107,20 @@ fn one_changed_bit_of_the_weights_is_noticed() {
         message.contains("model.safetensors is not the file that the manifest names"),
         "{message}"
     );
+}
+
+/// The demo's bundle is as release 0.1.0 stored it, and so is its version in that release's audit.
+#[test]
+fn a_bundle_of_the_first_release_opens_as_the_same_model() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/cli/demo/bundle");
+    let Bundle { manifest, id, .. } = Bundle::open(&folder).unwrap();
+    let stored: Value =
+        serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap();
+    // Nothing is added, so the hashes that caches and runs hold of these parts are still true.
+    let written: Value = serde_json::from_str(&serde_json::to_string(&manifest).unwrap()).unwrap();
+    for part in ["preprocessing", "network", "labels", "provenance"] {
+        assert_eq!(written[part], stored[part]);
+    }
+    assert_eq!((id.version.as_str(), id.calibrated), ("ffffe64a5029", false));
+    Model::load(&folder, Options::default()).unwrap();
 }

@@ -9,23 +9,23 @@ use std::thread::{self, JoinHandle};
 use ctscribe::hub::Hub;
 
 /// Gives each answer to one request, and ends with the requests.
-pub fn serve(answers: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
+pub fn serve(answers: Vec<Vec<u8>>) -> (String, JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let answer = move |answer: String| {
+    let answer = move |answer: Vec<u8>| {
         let (mut stream, _) = listener.accept().unwrap();
         let lines = BufReader::new(&stream).lines().map(Result::unwrap);
         let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-        write!(stream, "HTTP/1.1 {}", answer.replacen("\r\n", "\r\nConnection: close\r\n", 1))
-            .unwrap();
+        stream.write_all(&answer).unwrap();
         request
     };
     (endpoint, thread::spawn(move || answers.into_iter().map(answer).collect()))
 }
 
 /// `head` is the status and any headers. A `body` under its `length` is a transfer that broke.
-pub fn answer(head: &str, length: usize, body: &str) -> String {
-    format!("{head}\r\nContent-Length: {length}\r\n\r\n{body}")
+pub fn answer(head: &str, length: usize, body: impl AsRef<[u8]>) -> Vec<u8> {
+    let head = format!("HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n");
+    [head.as_bytes(), body.as_ref()].concat()
 }
 
 fn hub(endpoint: String, cache: &Path) -> Hub {

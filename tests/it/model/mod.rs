@@ -1,11 +1,13 @@
-//! Bundles and the networks, on a small model that `tests/python/make_checkpoint.py small` wrote.
+//! Bundles and the networks, on small models that `tests/python/make_*.py small` wrote.
 
 mod bundles;
 mod hub;
 mod learning;
 mod lesson;
 mod parity;
+mod pull;
 mod pytorch;
+mod rev_ct;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +17,11 @@ use ctscribe::model::{Bundle, Positions, import_ct_agrg};
 
 pub fn small_checkpoint() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/small-checkpoint")
+}
+
+/// RevCT's files, with noise for weights, and a scope of phantoms.
+pub fn small_rev_ct() -> PathBuf {
+    small_checkpoint().with_file_name("small-rev-ct")
 }
 
 /// A bundle of noise that reads phantoms only. Five labels always fire.

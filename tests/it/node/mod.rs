@@ -8,7 +8,7 @@ mod interop;
 mod network;
 mod pacs;
 mod scanner;
-mod server;
+pub mod server;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -19,7 +19,8 @@ pub fn ctscribe() -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CTSCRIBE_")) {
         command.env_remove(name);
     }
-    command.env_remove("RUST_LOG");
+    // So that no model which the user has pulled is found.
+    command.env_remove("RUST_LOG").env("XDG_DATA_HOME", env!("CARGO_TARGET_TMPDIR"));
     command
 }
 

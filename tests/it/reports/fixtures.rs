@@ -52,7 +52,8 @@ pub fn assessed(positives: &[Label], beams: &[&str]) -> Assessment {
         let beams = beams.iter().filter(|_| present).map(|&beam| beam.to_owned()).collect();
         Prediction { label, score: if present { 0.75 } else { 0.125 }, present, beams }
     };
-    let model = ModelId { name: "test-model".into(), version: "0123456789ab".into() };
+    let model =
+        ModelId { name: "test-model".into(), version: "0123456789ab".into(), calibrated: false };
     Assessment::Assessed { model, predictions: Label::ALL.map(predict).into() }
 }
 

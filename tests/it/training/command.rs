@@ -5,14 +5,18 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
+use ctscribe::dataset::{Cache, Dataset};
 use ctscribe::label::Label;
-use ctscribe::model::{Bundle, Scope, Subjects};
+use ctscribe::model::{Bundle, Model, Network, Options, REV_CT, Scope, Subjects};
+use ctscribe::nn::EncoderConfig;
 use ctscribe::phantom::Phantom;
 use ctscribe::train::Config;
 use itertools::Itertools;
 use safetensors::SafeTensors;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::model::small_rev_ct;
 
 /// It asks for the widest scope, which no data here supports.
 const CONFIG: &str = r#"
@@ -94,7 +98,7 @@ impl Bench {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ctscribe"));
+        let mut command = crate::node::server::ctscribe();
         command.current_dir(&self.0).args(line.split(' '));
         command
     }
@@ -125,7 +129,7 @@ impl Bench {
 
 #[test]
 fn the_shipped_configs_are_valid() {
-    for name in ["ct-net", "ct-vit", "phantoms", "phantoms-vit"] {
+    for name in ["ct-net", "ct-vit", "colipri", "phantoms", "phantoms-vit"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("config/train-{name}.toml"));
         let subjects = Config::read(&path).unwrap().scope.subjects;
         assert_eq!(subjects == Subjects::Phantoms, name.starts_with("phantoms"));
@@ -197,7 +201,8 @@ fn ct_vit_trains_without_the_heads_and_again_under_a_frozen_decoder() {
     // Its decoder, as transformers would publish it.
     fs::create_dir(bench.at("gpt2")).unwrap();
     fs::copy(bench.at("first/tokenizer.json"), bench.at("gpt2/tokenizer.json")).unwrap();
-    let tokens = bench.bundle("first").manifest.network.decoder.vocabulary;
+    let Network::CtAgrg(network) = bench.bundle("first").manifest.network else { panic!() };
+    let tokens = network.decoder.vocabulary;
     let config = json!({
         "activation_function": "gelu_new", "layer_norm_epsilon": 1e-5,
         "n_layer": 1, "n_embd": 16, "n_head": 2, "n_positions": 60,
@@ -225,6 +230,49 @@ fn ct_vit_trains_without_the_heads_and_again_under_a_frozen_decoder() {
             assert_eq!(tensor != first.tensor(name).unwrap(), is_added, "{name}");
         }
     }
+}
+
+#[test]
+fn heads_and_a_decoder_learn_on_a_frozen_colipri_whose_features_are_cached_once() {
+    let bench = Bench::with_cohort();
+    let source = REV_CT.import(&small_rev_ct(), &bench.at("rev-ct")).unwrap();
+    let mut config: toml::Table = CONFIG.parse().unwrap();
+    let encoder = EncoderConfig::Colipri(source.manifest.network.colipri().unwrap());
+    config["encoder"] = toml::Value::try_from(encoder).unwrap();
+    config["preprocessing"] = toml::Value::try_from(&source.manifest.preprocessing).unwrap();
+    let write = |config: &toml::Table| fs::write(bench.at("config.toml"), config.to_string());
+    let line = |run| format!("{TRAIN} data --run {run}");
+    write(&config).unwrap();
+    bench.refuse(&line("run"), "no stages.pretrain");
+    config["stages"].as_table_mut().unwrap().remove("pretrain");
+    write(&config).unwrap();
+    bench.refuse(&line("run"), "model pull rev-ct");
+    config.insert("colipri".into(), "rev-ct".into());
+    write(&config).unwrap();
+
+    for (run, encoded) in [("run", "encoded 11 scans"), ("again", "encoded 0 scans")] {
+        let output = bench.command(&line(run)).output().unwrap();
+        let log = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && log.contains(encoded), "{log}");
+    }
+    let manifest = bench.bundle("run/bundle").manifest;
+    assert_eq!(manifest, bench.bundle("again/bundle").manifest);
+    assert!(manifest.provenance.made_by.contains(&format!("{}, frozen", source.digest)));
+
+    // What is served from the images is what was learned from the cached features.
+    let readings = fs::read_dir(bench.at("run/heads")).unwrap().map(|it| it.unwrap().path());
+    let readings = readings.filter_map(|it| fs::read(it.join("valid/0.f32")).ok()).concat();
+    let valid = Dataset::open(&bench.at("data"), 0).unwrap().valid;
+    let cache = Cache::open(&bench.at("cache"), &manifest.preprocessing);
+    let model = Model::load(&bench.at("run/bundle"), Options::default()).unwrap();
+    let served = model.predict(cache.load(&cache.prepare(valid).0[0]).unwrap()).unwrap();
+    let served = served.predictions.iter().map(|it| it.score).collect_vec();
+    assert_eq!(served, bytemuck::pod_collect_to_vec::<u8, f32>(&readings)[..18]);
+    assert!(bench.report("run/bundle").iter().any(|it| it["generated"].is_string()));
+
+    config["preprocessing"]["range"][0] = 0.0.into();
+    write(&config).unwrap();
+    bench.refuse(&line("other"), "must be those of the COLIPRI");
 }
 
 #[test]
@@ -294,6 +342,6 @@ fn an_unusable_row_still_keeps_its_patient_out_of_training() {
             &format!("absent,{patient},test,Emphysema.\n{patient}.nii,{patient},,Emphysema.\n");
     }
     fs::write(bench.at("scans.csv"), table).unwrap();
-    let dataset = ctscribe::dataset::Dataset::open(&bench.at("scans.csv"), 0).unwrap();
+    let dataset = Dataset::open(&bench.at("scans.csv"), 0).unwrap();
     assert_eq!((dataset.test.len(), dataset.unusable.len()), (10, 10));
 }
