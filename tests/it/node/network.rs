@@ -113,7 +113,7 @@ fn a_bad_request_gets_a_status_and_the_association_goes_on() {
     let data_set = series::data_set(&escaping).unwrap().1;
     assert_eq!(scanner.exchange(&store_fragments(CT, "1.2", &data_set, 1000), 1), 0xC000);
     assert_eq!((scanner.echo(), scanner.store(file)), (0, 0));
-    assert_eq!(server.spooled("").len(), 1);
+    assert_eq!(server.spooled("").len() - server.spooled("processes").len(), 1);
     assert_eq!(
         server.rows("select count(*) from audit.events where kind = 'instance-refused'"),
         ["2"]
