@@ -94,7 +94,7 @@ select
     report.id as report_id,
     'turnaround' as measure,
     ctscribe.day_of(first_received_at) as day,
-    round((1.05 ^ round(ln(greatest(seconds, 0.01)) / ln(1.05::float8)))::numeric, 3)::text as key
+    round((1.05 ^ round(ln(greatest(waited, 0.01)) / ln(1.05::float8)))::numeric, 3)::text as key
 from ctscribe.reports as report
 join ctscribe.analyses using (id)
 join ctscribe.series on series.id = series_id
@@ -105,7 +105,7 @@ cross join date_part('epoch', report.created_at - case
         (select max(received_at) from ctscribe.instances
          where instances.series_id = series.id and received_at <= report.created_at),
         first_received_at)
-end) as seconds
+end) as waited
 where predecessor_id is null
     -- A backfill gives way to all else, so it would hide how long new scans wait.
     and not exists (select from ctscribe.backfills where backfills.series_uid = series.series_uid);
