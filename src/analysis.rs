@@ -1,10 +1,12 @@
 //! One scan to its report or its reason. `ctscribe report` and the node both come through here.
 
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::impression::{self, Writer};
 use crate::input::Scan;
 use crate::lungs::Lungs;
 use crate::model::{self, Assessment, Model, Options};
@@ -70,20 +72,40 @@ impl Seconds {
     }
 }
 
-/// Loads the bundle, if there is one. A device that this machine lacks is an error either way.
-pub fn load_model(bundle: Option<&Path>, options: Options) -> Result<Option<Model>, model::Error> {
-    Engine::choose(options)?;
-    bundle.map(|bundle| Model::load(bundle, options)).transpose()
+/// The models that a report is made with. It needs neither.
+#[derive(Debug, Clone, Default)]
+pub struct Models {
+    /// Assesses the 18 findings.
+    pub findings: Option<Model>,
+    /// Writes the Impression.
+    pub impression: Option<Arc<Writer>>,
 }
 
-/// Reads, checks, measures and assesses a scan. Only a failure of the model is an error.
-pub fn analyse(scan: Scan, model: Option<&Model>) -> Result<Analysis, model::Error> {
+impl Models {
+    /// Loads the bundle, or else the installed one if there is one, and the Impression's model. A
+    /// device that this machine lacks is an error with no model too. It blocks.
+    pub fn load(
+        bundle: Option<PathBuf>,
+        impression: &impression::Settings,
+        options: Options,
+    ) -> anyhow::Result<Self> {
+        let impression = Writer::configured(impression, options)?.map(Arc::new);
+        let findings = match bundle.or_else(model::installed) {
+            Some(bundle) => Some(Model::load(&bundle, options)?),
+            None => Engine::choose(options).map(|_| None)?,
+        };
+        Ok(Self { findings, impression })
+    }
+}
+
+/// Reads, checks, measures and assesses a scan. Only a failure of the findings' model is an error.
+pub fn analyse(scan: Scan, models: &Models) -> Result<Analysis, model::Error> {
     let start = Instant::now();
     let mut seconds = Seconds::default();
     let chest = timed(&mut seconds.read, || Rebuilt::new(scan))
         .and_then(|scan| Ok((timed(&mut seconds.measure, || Lungs::find(&scan.volume))?, scan)));
     let outcome = match chest {
-        Ok((lungs, scan)) => Ok(report(scan, lungs, model, &mut seconds)?),
+        Ok((lungs, scan)) => Ok(report(scan, lungs, models, &mut seconds)?),
         Err(declined) => Err(declined),
     };
     seconds.total = start.elapsed().as_secs_f64();
@@ -93,9 +115,10 @@ pub fn analyse(scan: Scan, model: Option<&Model>) -> Result<Analysis, model::Err
 fn report(
     Rebuilt { volume, facts, source }: Rebuilt,
     lungs: Lungs,
-    model: Option<&Model>,
+    models: &Models,
     seconds: &mut Seconds,
 ) -> Result<Reported, model::Error> {
+    let model = models.findings.as_ref();
     let views = timed(&mut seconds.measure, || Views::new(&volume, &lungs));
     let assessment = match model.map(|model| (model, model.manifest().scope.objection(&facts))) {
         None => Assessment::NotAssessed("no model is installed".into()),
@@ -114,7 +137,11 @@ fn report(
     };
     let sides_trusted = model.is_some_and(|model| model.manifest().sides_trusted());
     let report = timed(&mut seconds.impress, || {
-        Report::new(facts, lungs.measurements, assessment, sides_trusted)
+        let mut report = Report::new(facts, lungs.measurements, assessment, sides_trusted);
+        if let Some(writer) = &models.impression {
+            writer.personalise(&mut report, &source);
+        }
+        report
     });
     Ok(Reported { rank: rank(&report, lungs.noise_hu), draft: Draft { report, source, views } })
 }

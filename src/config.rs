@@ -12,6 +12,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::admin;
 use crate::dimse::AeTitle;
+use crate::impression;
 use crate::model::{Device, Precision};
 use crate::pipeline::Destination;
 use crate::receive::Sender;
@@ -35,6 +36,7 @@ pub struct Config {
     pub keep_reported_days: Option<u16>,
     pub keep_declined_days: Option<u16>,
     pub model: Option<PathBuf>,
+    pub impression: impression::Settings,
     pub device: Device,
     pub precision: Precision,
     pub quiet_seconds: u32,
@@ -62,6 +64,7 @@ impl Default for Config {
             keep_reported_days: None,
             keep_declined_days: None,
             model: None,
+            impression: Default::default(),
             device: Device::default(),
             precision: Precision::default(),
             quiet_seconds: 10,
@@ -89,6 +92,7 @@ impl Config {
         let folder = path.parent().unwrap_or(path);
         config.data_dir = folder.join(&config.data_dir);
         config.model = config.model.map(|model| folder.join(model));
+        config.impression.resolve_in(folder);
         let s3 =
             config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
         let paths = [&mut config.database_password_file, &mut config.spool_dir];

@@ -19,11 +19,11 @@ pub use self::anchor::Anchor;
 pub use self::database::Database;
 use self::presence::Presence;
 use crate::admin::{self, Admin, Site};
-use crate::analysis;
+use crate::analysis::Models;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::db::{Db, Event, Purge, Retention};
-use crate::model::{self, Model};
+use crate::model;
 use crate::pipeline::{Pipeline, Waits};
 use crate::receive::{Intake, Receiver};
 use crate::spool::Spool;
@@ -51,18 +51,19 @@ impl Node {
         config.check()?;
         let data_dir = DataDir::claim(&config.data_dir)?;
         let (folder, spool) = (data_dir.path().to_owned(), config.open_spool()?);
-        let (model, database) =
-            tokio::try_join!(load_model(&config), Database::open(&config, data_dir))?;
+        let (models, database) =
+            tokio::try_join!(load_models(&config), Database::open(&config, data_dir))?;
         let db = &database.db;
         let anchor = Anchor::new(db.clone(), &folder)?;
-        let model_name = model.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
+        let model_name =
+            models.findings.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
         let presence =
             Presence::join(&config, &folder, model_name, db.clone(), spool.clone()).await?;
 
         let (stop, hung) = (CancellationToken::new(), CancellationToken::new());
         let mut tasks = JoinSet::new();
         if config.role.works() {
-            let pipeline = pipeline(&config, db, &spool, model, &stop, &hung);
+            let pipeline = pipeline(&config, db, &spool, models, &stop, &hung);
             db.resume().await?;
             if pipeline.retention.is_set() {
                 db.queue(Purge {}, Duration::ZERO).await?;
@@ -138,25 +139,26 @@ fn seconds(seconds: impl Into<u32>) -> Duration {
     Duration::from_secs(seconds.into().into())
 }
 
-async fn load_model(config: &Config) -> anyhow::Result<Option<Model>> {
+/// The models that a node with these settings uses.
+pub async fn load_models(config: &Config) -> anyhow::Result<Models> {
     if !config.role.works() {
-        return Ok(None);
+        return Ok(Models::default());
     }
     let options =
         model::Options { device: config.device, precision: config.precision, ..Default::default() };
-    let bundle = config.model.clone();
-    Ok(spawn_blocking(move || analysis::load_model(bundle.as_deref(), options)).await??)
+    let (bundle, impression) = (config.model.clone(), config.impression.clone());
+    spawn_blocking(move || Models::load(bundle, &impression, options)).await?
 }
 
 fn pipeline(
     config: &Config,
     db: &Db,
     spool: &Spool,
-    model: Option<Model>,
+    models: Models,
     stop: &CancellationToken,
     hung: &CancellationToken,
 ) -> Pipeline {
-    if model.is_none() {
+    if models.findings.is_none() {
         warn!("no model is set, so reports have the lung measurements alone");
     }
     if config.destinations.is_empty() {
@@ -169,7 +171,7 @@ fn pipeline(
     Pipeline {
         db: db.clone(),
         spool: spool.clone(),
-        model,
+        models,
         ae_title: config.ae_title.clone(),
         destinations: config.destinations.clone(),
         waits: Waits {

@@ -32,7 +32,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let rows = impression::read_table(&args.reports)?;
     if let count @ 1.. = rows.iter().filter(|row| row.impression.is_some()).count() {
-        tracing::info!("{count} of {} rows have an Impression already, which is not read", rows.len());
+        tracing::info!(
+            "{count} of {} rows have an Impression already, which is not read",
+            rows.len()
+        );
     }
     let writer = args.model.map(|model| Writer::load(&model, args.options)).transpose()?;
 
@@ -51,7 +54,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         if args.json {
             return Ok(writeln!(out, "{}", serde_json::to_string(&line)?)?);
         }
-        let [objection, generated] = [line.objection, line.generated].map(Option::unwrap_or_default);
+        let [objection, generated] =
+            [line.objection, line.generated].map(Option::unwrap_or_default);
         let (source, why) = (line.source.to_string(), line.why.to_string());
         write_csv(&mut out, [line.id, line.impression, &source, &why, objection, generated])
     })?;

@@ -6,6 +6,7 @@ mod convert;
 mod db;
 mod demo;
 mod evaluate;
+mod impression;
 mod label;
 mod model;
 mod phantom;
@@ -38,6 +39,8 @@ enum Command {
     Convert(convert::Args),
     /// Find the 18 labels in a table of reports, and print them as CSV
     Label(label::Args),
+    /// Write the Impression of each report in a table
+    Impression(impression::Args),
     /// Measure a model on a data set
     Evaluate(evaluate::Args),
     /// Import and inspect model bundles
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),
+        Command::Impression(args) => impression::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Model(args) => model::run(args),
         Command::Train(args) => train::run(args),

@@ -92,7 +92,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             println!("Wrote {count} scans of {slices} x {size} x {size} to {folder}");
         }
         Layout::Styles => {
-            ensure!(with.is_empty() && prevalence.is_none(), "--layout styles chooses its own findings");
+            ensure!(
+                with.is_empty() && prevalence.is_none(),
+                "--layout styles chooses its own findings"
+            );
             let (count, path) = (count.unwrap_or(COHORT_COUNT), out_dir.join("reports.csv"));
             let write = || {
                 fs::create_dir_all(&out_dir)?;

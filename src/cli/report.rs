@@ -11,12 +11,13 @@ use itertools::Itertools;
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::analysis::{self, Analysis, Seconds};
+use crate::analysis::{self, Analysis, Models, Seconds};
+use crate::impression;
 use crate::input::{self, Found};
 use crate::lungs::Measurements;
-use crate::model::{Model, ModelId, Options};
+use crate::model::{ModelId, Options};
 use crate::outcome::Reason;
-use crate::report::{Draft, Finding};
+use crate::report::{Draft, Finding, Origin};
 use crate::sr::{self, Kind, Stamp};
 
 #[derive(clap::Args)]
@@ -24,9 +25,11 @@ pub struct Args {
     /// DICOM folders, DICOM files or NIfTI files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The model's bundle; without one, a report has the lung measurements alone
+    /// The model's bundle; without one, the pulled model, or else the lung measurements alone
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    impression: impression::Flags,
     /// A folder for the DICOM objects
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -53,11 +56,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(folder) = &args.out {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    let model = analysis::load_model(args.model.as_deref(), args.options)?;
+    let models = Models::load(args.model, &args.impression.over(Default::default()), args.options)?;
 
     let mut stdout = io::stdout().lock();
     for found in &scans {
-        let mut analysis = analyse(found, model.as_ref())?;
+        let mut analysis = analyse(found, &models)?;
         analysis.seconds.add_reading(finding.mul_f64(found.files.len() as f64 / files as f64));
         let written = match (&analysis.outcome, &args.out) {
             (Ok(reported), Some(folder)) => write(&reported.draft, &args.kinds, folder)?,
@@ -72,11 +75,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn analyse(found: &Found, model: Option<&Model>) -> anyhow::Result<Analysis> {
+fn analyse(found: &Found, models: &Models) -> anyhow::Result<Analysis> {
     let start = Instant::now();
     let scan = found.load()?;
     let loading = start.elapsed();
-    let mut analysis = analysis::analyse(scan, model)?;
+    let mut analysis = analysis::analyse(scan, models)?;
     analysis.seconds.add_reading(loading);
     Ok(analysis)
 }
@@ -131,6 +134,7 @@ struct Line<'a> {
     measurements: Option<Measurements>,
     findings: &'a [Finding],
     impression: Option<&'a str>,
+    impression_origin: Option<&'a Origin>,
     model: Option<&'a ModelId>,
     objects: Vec<String>,
     seconds: Seconds,
@@ -150,6 +154,7 @@ impl<'a> Line<'a> {
             measurements: report.map(|report| report.measurements),
             findings: report.map_or(&[], |report| &report.findings),
             impression: report.map(|report| report.impression.as_str()),
+            impression_origin: report.map(|report| &report.impression_origin),
             model: report.and_then(|report| report.model.as_ref()),
             objects: written.iter().map(|path| path.display().to_string()).collect(),
             seconds: analysis.seconds,

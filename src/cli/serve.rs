@@ -14,6 +14,7 @@ use super::settings::Location;
 use crate::admin;
 use crate::config::{Config, Role};
 use crate::dimse::{AeTitle, Endpoint};
+use crate::impression;
 use crate::model::{Device, Precision};
 use crate::node::Node;
 
@@ -36,9 +37,11 @@ pub struct Args {
     /// Where reports go, in place of the file's destinations; can be repeated
     #[arg(long, value_name = "AE@HOST:PORT", env = "CTSCRIBE_PACS", value_delimiter = ',')]
     pacs: Vec<Endpoint>,
-    /// The model's bundle; without one, a report has the lung measurements alone
+    /// The model's bundle; without one, the pulled model, or else the lung measurements alone
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    impression: impression::Flags,
     /// Where the model runs [default: auto]
     #[arg(long, env = "CTSCRIBE_DEVICE", ignore_case = true)]
     device: Option<Device>,
@@ -88,6 +91,7 @@ impl Args {
             listen: self.listen.unwrap_or(file.listen),
             ae_title: self.ae_title.unwrap_or(file.ae_title),
             model: self.model.or(file.model),
+            impression: self.impression.over(file.impression),
             device: self.device.unwrap_or(file.device),
             precision: self.precision.unwrap_or(file.precision),
             quiet_seconds: self.quiet_seconds.unwrap_or(file.quiet_seconds),

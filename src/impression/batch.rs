@@ -40,8 +40,10 @@ pub fn write_all(
         let cases = cases.collect_vec();
         let asked = cases.iter().filter(|it| !it.findings.is_empty()).collect_vec();
         let mut attempts = writer.map(|it| it.attempt(&asked)).transpose()?.into_iter().flatten();
-        let attempts = cases.iter().map(|it| if it.findings.is_empty() { None } else { attempts.next() });
-        let written: Vec<_> = attempts.collect_vec().into_par_iter().zip(&cases).map(settle).collect();
+        let attempts =
+            cases.iter().map(|it| if it.findings.is_empty() { None } else { attempts.next() });
+        let written: Vec<_> =
+            attempts.collect_vec().into_par_iter().zip(&cases).map(settle).collect();
         bar.suspend(|| rows.iter().zip(written).try_for_each(|(row, written)| each(row, written)))?;
         bar.inc(rows.len() as u64);
     }

@@ -42,7 +42,9 @@ static VERB: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A second clause, or a denial, needs the verb.
 static NEEDS_VERB: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\b(?:no|not|but|although|(?:which|that) (?:is|are|was|were) [a-z]+ed|and (?:it|there|is|are|was|were))\b")
+    pattern(
+        r"\b(?:no|not|but|although|(?:which|that) (?:is|are|was|were) [a-z]+ed|and (?:it|there|is|are|was|were))\b",
+    )
 });
 
 fn pattern(pattern: &str) -> Regex {

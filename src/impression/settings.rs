@@ -59,6 +59,7 @@ impl Flags {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (name, token) = text.rsplit_once('=').ok_or("give a name and a token, as in Family^Given=James")?;
+    let (name, token) =
+        text.rsplit_once('=').ok_or("give a name and a token, as in Family^Given=James")?;
     Ok((name.trim().into(), token.trim().into()))
 }

@@ -75,7 +75,8 @@ impl Writer {
             return Ok(token.to_owned());
         };
         learned.find(token).map(str::to_owned).with_context(|| {
-            let all = learned.radiologists.values().chain([&learned.default]).sorted().dedup().join(", ");
+            let all =
+                learned.radiologists.values().chain([&learned.default]).sorted().dedup().join(", ");
             format!("{} has no token or radiologist {token:?}; its tokens are {all}", self.name)
         })
     }

@@ -139,7 +139,9 @@ impl<'a> Statement<'a> {
             words: words::of(text, terms, meanings, &polarities),
             sides: all.only(Left | Right),
             remark: remarks.first().zip(remarks.last()).map(|(first, last)| first.start..last.end),
-            is_lead_in: all.has(Technique) && all.has(Left) == all.has(Right) && !all.has(VOCABULARY.organs),
+            is_lead_in: all.has(Technique)
+                && all.has(Left) == all.has(Right)
+                && !all.has(VOCABULARY.organs),
             refers_back: opens_with_back
                 || !claims.iter().any(|it| it.is_finding() && !it.is_explanation)
                     && (all.has(Advice)

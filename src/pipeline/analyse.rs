@@ -96,9 +96,9 @@ impl Pipeline {
             }
             files => files?,
         };
-        let (fetching, model) = (start.elapsed(), self.model.clone());
+        let (fetching, models) = (start.elapsed(), self.models.clone());
         let analyse = move || {
-            let mut analysis = analysis::analyse(Scan::Dicom(files), model.as_ref())?;
+            let mut analysis = analysis::analyse(Scan::Dicom(files), &models)?;
             analysis.seconds.add_reading(fetching);
             analysis.outcome = analysis.outcome.and_then(check_encodable);
             Ok(analysis)

@@ -19,10 +19,10 @@ use tracing::warn;
 
 pub use self::deliver::Destination;
 pub use self::plan::Waits;
+use crate::analysis::Models;
 use crate::causes::Causes;
 use crate::db::{Analyse, Db, Deliver, Job, Purge, Retention, Settle};
 use crate::dimse::AeTitle;
-use crate::model::Model;
 use crate::spool::Spool;
 
 /// One series is read and resampled while the model works on another.
@@ -43,7 +43,7 @@ const LAST_WORD: Duration = Duration::from_secs(2);
 pub struct Pipeline {
     pub db: Db,
     pub spool: Spool,
-    pub model: Option<Model>,
+    pub models: Models,
     pub ae_title: AeTitle,
     pub destinations: BTreeMap<String, Destination>,
     pub waits: Waits,

@@ -36,11 +36,14 @@ const REASONS: [(Tag, Form); 10] = [
 /// requests, and then their reasons are joined.
 pub fn indication(header: &DataSet) -> String {
     let requests = items(header, tags::REQUEST_ATTRIBUTES_SEQUENCE);
-    let places = REASONS.into_iter().cartesian_product([&requests[..], std::slice::from_ref(header)]);
+    let places =
+        REASONS.into_iter().cartesian_product([&requests[..], std::slice::from_ref(header)]);
     let mut reasons = places.map(|((tag, form), sets)| {
         let texts = sets.iter().flat_map(|set| match form {
             Form::Text => Vec::from_iter(set.text(tag)),
-            Form::Codes => items(set, tag).iter().filter_map(|it| it.text(tags::CODE_MEANING)).collect(),
+            Form::Codes => {
+                items(set, tag).iter().filter_map(|it| it.text(tags::CODE_MEANING)).collect()
+            }
         });
         texts.unique().join("; ")
     });
@@ -53,7 +56,8 @@ pub fn readers(header: &DataSet) -> Vec<String> {
     let people = items(header, tags::PHYSICIANS_READING_STUDY_IDENTIFICATION_SEQUENCE);
     let codes = people.iter().flat_map(|it| items(it, tags::PERSON_IDENTIFICATION_CODE_SEQUENCE));
     let coded = codes.flat_map(|it| [it.text(tags::CODE_MEANING), it.text(tags::CODE_VALUE)]);
-    let all = names.split('\\').take(MAX_ITEMS).map(|it| it.trim().to_owned()).chain(coded.flatten());
+    let all =
+        names.split('\\').take(MAX_ITEMS).map(|it| it.trim().to_owned()).chain(coded.flatten());
     all.filter(|it| it.contains(char::is_alphanumeric)).unique().collect()
 }
 

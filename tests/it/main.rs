@@ -3,6 +3,7 @@
 mod dataset;
 mod evaluation;
 mod imaging;
+mod impression;
 mod labeller;
 mod lungs;
 mod model;

@@ -115,3 +115,16 @@ fn convert_says_why_it_cannot() {
     assert!(convert(path, out, &[]).unwrap_err().contains(&uid));
     assert_same(&convert(path, out, &["--series", &uid]).unwrap(), &second_series().volume());
 }
+
+#[test]
+fn a_converted_phantom_is_still_one_and_no_other_scan_becomes_one() {
+    let scanned = changed(|_, image| set(image, dicom_dictionary_std::tags::MANUFACTURER, "Other"));
+    for (files, is_phantom) in [(small().files(), true), (files(&scanned), false)] {
+        let (scan, out) = (folder(&files), folder(&[]));
+        let [first, second] = ["first.nii.gz", "second.nii"].map(|it| out.path().join(it));
+        for (from, to) in [(scan.path(), &first), (&first, &second)] {
+            convert(from, to, &[]).unwrap();
+            assert_eq!(ctscribe::volume::is_phantom_nifti(&fs::read(to).unwrap()), is_phantom);
+        }
+    }
+}

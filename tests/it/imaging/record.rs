@@ -118,3 +118,40 @@ fn only_our_own_phantom_is_a_phantom() {
     assert!(!facts_with(&[(tags::MANUFACTURER, "Other")]).phantom);
     assert!(!facts_with(&[(tags::QUALITY_CONTROL_SUBJECT, "NO")]).phantom);
 }
+
+#[test]
+fn the_indication_is_the_nearest_reason_that_is_filled() {
+    let coded = |meaning| vec![item(&[(tags::CODE_MEANING, meaning)])];
+    let request = |reason| item(&[(tags::REASON_FOR_THE_REQUESTED_PROCEDURE, reason)]);
+    let mut coded_request = item(&[]);
+    let codes = tags::REASON_FOR_REQUESTED_PROCEDURE_CODE_SEQUENCE;
+    set_items(&mut coded_request, codes, coded("Fièvre"));
+    let mut object = enhanced(&images(&small()));
+    set(&mut object, tags::SPECIFIC_CHARACTER_SET, "ISO_IR 100");
+    set(&mut object, tags::ADDITIONAL_PATIENT_HISTORY, "Smoker");
+    assert_eq!(assemble(&[object.clone()]).unwrap().facts.indication, "Smoker");
+    for (tag, items, indication) in [
+        (tags::ADMITTING_DIAGNOSES_CODE_SEQUENCE, coded("Sepsis"), "Sepsis"),
+        (tags::REASON_FOR_VISIT_CODE_SEQUENCE, coded("Fall"), "Fall"),
+        (tags::REASON_FOR_PERFORMED_PROCEDURE_CODE_SEQUENCE, coded("Pain"), "Pain"),
+        (tags::REQUEST_ATTRIBUTES_SEQUENCE, vec![item(&[]), coded_request], "Fièvre"),
+        (tags::REQUEST_ATTRIBUTES_SEQUENCE, ["A", "", "B", "A"].map(request).into(), "A; B"),
+    ] {
+        set_items(&mut object, tag, items);
+        assert_eq!(assemble(&[object.clone()]).unwrap().facts.indication, indication);
+    }
+}
+
+#[test]
+fn the_readers_are_the_names_and_then_the_codes() {
+    let mut person = item(&[]);
+    let code = item(&[(tags::CODE_VALUE, "R17"), (tags::CODE_MEANING, "Second^Reader")]);
+    set_items(&mut person, tags::PERSON_IDENTIFICATION_CODE_SEQUENCE, vec![code]);
+    let mut object = enhanced(&images(&small()));
+    set(&mut object, tags::NAME_OF_PHYSICIANS_READING_STUDY, "First^Reader\\^^\\Second^Reader");
+    set_items(&mut object, tags::PHYSICIANS_READING_STUDY_IDENTIFICATION_SEQUENCE, vec![person]);
+    assert_eq!(
+        assemble(&[object]).unwrap().facts.readers,
+        ["First^Reader", "Second^Reader", "R17"]
+    );
+}

@@ -1,4 +1,4 @@
 mod command;
 mod rules;
-mod tables;
+pub mod tables;
 mod trained;

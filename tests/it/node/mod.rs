@@ -4,6 +4,7 @@ mod commands;
 mod completion;
 mod crashes;
 mod delivery;
+mod impressions;
 mod interop;
 mod network;
 mod pacs;

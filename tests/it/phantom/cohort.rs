@@ -69,7 +69,7 @@ fn only_a_marked_nifti_file_counts_as_a_phantom() {
     let folder = TempDir::new().unwrap();
     let is_phantom = |name: &str| {
         let scan = Scan::Nifti(fs::read(folder.path().join(name)).unwrap().into());
-        analyse(scan, None).unwrap().outcome.unwrap().draft.report.facts.phantom
+        analyse(scan, &Default::default()).unwrap().outcome.unwrap().draft.report.facts.phantom
     };
     cohort(1, 96).write(folder.path()).unwrap();
     assert!(is_phantom("valid_fixed/valid_1/valid_1_a/valid_1_a_1.nii.gz"));

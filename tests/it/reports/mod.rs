@@ -1,7 +1,7 @@
 //! Tests of reports.
 
 mod charsets;
-mod fixtures;
+pub mod fixtures;
 mod guard;
 mod interop;
 mod narrative;

@@ -107,3 +107,11 @@ proptest! {
         prop_assert!(!text.contains("normal") && !text.contains("probab"));
     }
 }
+
+#[test]
+fn a_draft_stored_by_the_first_release_opens() {
+    let mut stored = serde_json::to_value(draft()).unwrap();
+    stored["report"].as_object_mut().unwrap().remove("impression_origin").unwrap();
+    stored["report"]["facts"].as_object_mut().unwrap().remove("readers").unwrap();
+    assert_eq!(serde_json::from_value::<ctscribe::report::Draft>(stored).unwrap(), draft());
+}
