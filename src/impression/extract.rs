@@ -47,14 +47,19 @@ pub fn extract(findings: &str) -> String {
 
 /// That of its most urgent finding. What the vocabulary does not know may be urgent.
 fn urgency(passage: &Passage) -> Urgency {
-    let is_acute = |label| MOST_URGENT_FIRST.iter().take_while(|&&it| it != FIRST_CHRONIC).contains(&label);
+    let is_acute =
+        |label| MOST_URGENT_FIRST.iter().take_while(|&&it| it != FIRST_CHRONIC).contains(&label);
     let findings = passage.claims().filter(|it| it.is_finding());
     let urgencies = findings.map(|claim| match claim.kind {
         Kind::Label(label) if is_acute(label) => Urgency::Notable,
         Kind::Label(_) => Urgency::Incidental,
         _ => claim.urgency,
     });
-    urgencies.min().unwrap_or(if passage.is_abnormal() { Urgency::Notable } else { Urgency::Incidental })
+    urgencies.min().unwrap_or(if passage.is_abnormal() {
+        Urgency::Notable
+    } else {
+        Urgency::Incidental
+    })
 }
 
 /// A sentence in the fewest of its own words that state the same findings.

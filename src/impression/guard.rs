@@ -193,7 +193,8 @@ impl<'a> Source<'a> {
             let known = self.background.iter().chain(&self.findings).flat_map(Passage::words);
             let is_allowed = word.is_advice && word.polarity != Absent
                 || word.is_among(alike.map(|it| it.0))
-                || word.polarity == Recalled && word.is_among(known.filter(|it| it.polarity != Absent));
+                || word.polarity == Recalled
+                    && word.is_among(known.filter(|it| it.polarity != Absent));
             let fault = match (&word.sense, word.polarity) {
                 (Sense::Number { .. }, _) => Fault::AddsNumber,
                 (_, Absent) => Fault::AddsNormality,

@@ -140,7 +140,9 @@ impl<'a> Statement<'a> {
             is_lead_in: all.has(Technique) && !all.has(Left | Right | VOCABULARY.organs),
             refers_back: opens_with_back
                 || !claims.iter().any(|it| it.is_finding() && !it.is_explanation)
-                    && (all.has(Advice) || all.has(Link) && !all.has(No) || all.has(Change | Now) && !all.has(Site)),
+                    && (all.has(Advice)
+                        || all.has(Link) && !all.has(No)
+                        || all.has(Change | Now) && !all.has(Site)),
             claims,
         }
     }
@@ -199,7 +201,8 @@ fn claims_at(clause: &Clause, at: usize, term: &Term) -> Vec<Claim> {
     // "Findings compatible with pneumonia", and "no node of pathological size".
     let leans_on_another = describes_another
         || after.iter().take(2).any(|it| it.has(Link)) && after.concepts().has(Finding)
-        || claim.polarity == Polarity::Absent && before.since(Or).iter().any(|&it| place::is_thing(it));
+        || claim.polarity == Polarity::Absent
+            && before.since(Or).iter().any(|&it| place::is_thing(it));
     if labels.is_empty() && (is_normal || !own.has(Finding) && leans_on_another) {
         return Vec::new();
     }

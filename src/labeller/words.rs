@@ -71,8 +71,9 @@ impl Word {
     /// Whether the `given` words say what it does. A number may lose its unit. Neither it nor a lobe
     /// may change its side.
     pub fn is_among<'a>(&self, given: impl Iterator<Item = &'a Self>) -> bool {
-        let may_share_side =
-            |it: &&Self| self.sides.has(it.sides) || [self.sides, it.sides].contains(&Concepts::NONE);
+        let may_share_side = |it: &&Self| {
+            self.sides.has(it.sides) || [self.sides, it.sides].contains(&Concepts::NONE)
+        };
         let mut given = given.filter(may_share_side).map(|it| &it.sense);
         match &self.sense {
             Sense::Number { value, unit } => given.any(|it| {
@@ -80,7 +81,8 @@ impl Word {
                     if same == value && (unit.is_none() || unit == given))
             }),
             Sense::Term { stems, names } => {
-                let (mut stems_left, mut names_left) = (stems.iter().collect_vec(), names.iter().collect_vec());
+                let (mut stems_left, mut names_left) =
+                    (stems.iter().collect_vec(), names.iter().collect_vec());
                 given.any(|it| {
                     if let Sense::Term { stems, names } = it {
                         stems_left.retain(|it| !stems.contains(it));
@@ -141,7 +143,9 @@ pub(super) fn of(
         if let Some(count) = COUNTS.iter().position(|it| *it == text) {
             words.push(word(at, Sense::Number { value: (count + 1) as f64, unit: None }));
         } else if !is_frame(term.concepts) {
-            let parts = text.split(|it: char| !it.is_alphanumeric()).filter(|&it| !matches!(it, "" | "in" | "of" | "to"));
+            let parts = text
+                .split(|it: char| !it.is_alphanumeric())
+                .filter(|&it| !matches!(it, "" | "in" | "of" | "to"));
             let stems = parts.map(|it| stemmer.stem(it).into_owned()).collect();
             let names = term.synonyms.iter().map(|&it| it.into()).chain(term.abnormalities.clone());
             words.push(word(at, Sense::Term { stems, names: names.collect() }));

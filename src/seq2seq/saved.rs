@@ -87,8 +87,7 @@ pub fn tokenizer_json(hub: &Hub, model: &str, family: Family) -> anyhow::Result<
         return Ok(fs::read_to_string(file)?);
     }
     let json = if let Some(file) = hub.optional_file(model, "spiece.model")? {
-        sentencepiece::tokenizer(&fs::read(file)?, family)
-            .context("cannot read spiece.model")?
+        sentencepiece::tokenizer(&fs::read(file)?, family).context("cannot read spiece.model")?
     } else if let Some(file) = hub.optional_file(model, "vocab.json")? {
         byte_pairs(read_json(&file)?, &fs::read_to_string(hub.file(model, "merges.txt")?)?)
     } else {

@@ -1,6 +1,8 @@
 //! Encoder-decoders: parity with transformers, and fine-tuning.
 
+mod command;
 mod parity;
+mod tuning;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
