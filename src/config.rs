@@ -10,7 +10,9 @@ use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgConnectOptions;
 
+use crate::admin;
 use crate::dimse::AeTitle;
+use crate::impression;
 use crate::model::{Device, Precision};
 use crate::pipeline::Destination;
 use crate::receive::Sender;
@@ -34,6 +36,7 @@ pub struct Config {
     pub keep_reported_days: Option<u16>,
     pub keep_declined_days: Option<u16>,
     pub model: Option<PathBuf>,
+    pub impression: impression::Settings,
     pub device: Device,
     pub precision: Precision,
     pub quiet_seconds: u32,
@@ -41,6 +44,7 @@ pub struct Config {
     pub timeout_seconds: NonZeroU32,
     pub analysis_timeout_seconds: NonZeroU32,
     pub max_associations: NonZeroU16,
+    pub admin: admin::Settings,
     pub senders: Vec<Sender>,
     pub destinations: BTreeMap<String, Destination>,
 }
@@ -60,6 +64,7 @@ impl Default for Config {
             keep_reported_days: None,
             keep_declined_days: None,
             model: None,
+            impression: Default::default(),
             device: Device::default(),
             precision: Precision::default(),
             quiet_seconds: 10,
@@ -67,6 +72,7 @@ impl Default for Config {
             timeout_seconds: NonZeroU32::new(60).expect("not zero"),
             analysis_timeout_seconds: NonZeroU32::new(900).expect("not zero"),
             max_associations: NonZeroU16::new(64).expect("not zero"),
+            admin: admin::Settings::default(),
             senders: Vec::new(),
             destinations: BTreeMap::new(),
         }
@@ -86,10 +92,12 @@ impl Config {
         let folder = path.parent().unwrap_or(path);
         config.data_dir = folder.join(&config.data_dir);
         config.model = config.model.map(|model| folder.join(model));
+        config.impression.resolve_in(folder);
         let s3 =
             config.s3.iter_mut().flat_map(|it| [&mut it.secret_access_key_file, &mut it.ca_file]);
         let paths = [&mut config.database_password_file, &mut config.spool_dir];
         paths.into_iter().chain(s3).flatten().for_each(|path| *path = folder.join(&*path));
+        config.admin.tls.iter_mut().for_each(|tls| tls.rebase(folder));
         Ok(config)
     }
 
@@ -151,7 +159,7 @@ impl Config {
             ensure!(is_plain, "a destination's name has 1 to 64 printable bytes, unlike {name:?}");
             ensure!(!destination.kinds.is_empty(), "the destination {name:?} has no kinds");
         }
-        Ok(())
+        self.admin.check()
     }
 }
 

@@ -5,6 +5,7 @@ mod database;
 mod presence;
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -17,11 +18,12 @@ use tracing::{info, warn};
 pub use self::anchor::Anchor;
 pub use self::database::Database;
 use self::presence::Presence;
-use crate::analysis;
+use crate::admin::{self, Admin, Site};
+use crate::analysis::Models;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::db::{Db, Event, Purge, Retention};
-use crate::model::{self, Model};
+use crate::model;
 use crate::pipeline::{Pipeline, Waits};
 use crate::receive::{Intake, Receiver};
 use crate::spool::Spool;
@@ -33,6 +35,7 @@ const FAREWELL: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub struct Node {
     address: Option<SocketAddr>,
+    admin_url: Option<String>,
     stop: DropGuard,
     hung: CancellationToken,
     tasks: JoinSet<()>,
@@ -48,18 +51,19 @@ impl Node {
         config.check()?;
         let data_dir = DataDir::claim(&config.data_dir)?;
         let (folder, spool) = (data_dir.path().to_owned(), config.open_spool()?);
-        let (model, database) =
-            tokio::try_join!(load_model(&config), Database::open(&config, data_dir))?;
+        let (models, database) =
+            tokio::try_join!(load_models(&config), Database::open(&config, data_dir))?;
         let db = &database.db;
         let anchor = Anchor::new(db.clone(), &folder)?;
-        let model_name = model.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
+        let model_name =
+            models.findings.as_ref().map(|it| format!("{} {}", it.id().name, it.id().version));
         let presence =
             Presence::join(&config, &folder, model_name, db.clone(), spool.clone()).await?;
 
         let (stop, hung) = (CancellationToken::new(), CancellationToken::new());
         let mut tasks = JoinSet::new();
         if config.role.works() {
-            let pipeline = pipeline(&config, db, &spool, model, &stop, &hung);
+            let pipeline = pipeline(&config, db, &spool, models, &stop, &hung);
             db.resume().await?;
             if pipeline.retention.is_set() {
                 db.queue(Purge {}, Duration::ZERO).await?;
@@ -69,22 +73,38 @@ impl Node {
         // Last, so that an open port means that the node is ready.
         let mut address = None;
         if config.role.receives() {
-            address = Some(listen(&config, db, spool, &mut tasks, &stop).await?);
+            address = Some(listen(&config, db, spool.clone(), &mut tasks, &stop).await?);
         } else {
             info!("the worker is ready");
         }
+        // After the ports that were asked for, since this one can move.
+        let admin_url = serve_admin(&config, &folder, db, spool, &mut tasks, &stop).await?;
 
         let (name, last, mut recorders) =
             (presence.name(), CancellationToken::new(), JoinSet::new());
         recorders.spawn(anchor.run(last.clone()));
         recorders.spawn(presence.run(last.clone()));
         let recorders = (last.drop_guard(), recorders);
-        Ok(Self { address, stop: stop.drop_guard(), hung, tasks, recorders, name, database })
+        Ok(Self {
+            address,
+            admin_url,
+            stop: stop.drop_guard(),
+            hung,
+            tasks,
+            recorders,
+            name,
+            database,
+        })
     }
 
     /// Where it listens, unless it is a worker.
     pub fn address(&self) -> Option<SocketAddr> {
         self.address
+    }
+
+    /// Where its admin page is, unless that is turned off.
+    pub fn admin_url(&self) -> Option<&str> {
+        self.admin_url.as_deref()
     }
 
     /// Its database.
@@ -119,25 +139,26 @@ fn seconds(seconds: impl Into<u32>) -> Duration {
     Duration::from_secs(seconds.into().into())
 }
 
-async fn load_model(config: &Config) -> anyhow::Result<Option<Model>> {
+/// The models that a node with these settings uses.
+pub async fn load_models(config: &Config) -> anyhow::Result<Models> {
     if !config.role.works() {
-        return Ok(None);
+        return Ok(Models::default());
     }
     let options =
         model::Options { device: config.device, precision: config.precision, ..Default::default() };
-    let bundle = config.model.clone();
-    Ok(spawn_blocking(move || analysis::load_model(bundle.as_deref(), options)).await??)
+    let (bundle, impression) = (config.model.clone(), config.impression.clone());
+    spawn_blocking(move || Models::load(bundle, &impression, options)).await?
 }
 
 fn pipeline(
     config: &Config,
     db: &Db,
     spool: &Spool,
-    model: Option<Model>,
+    models: Models,
     stop: &CancellationToken,
     hung: &CancellationToken,
 ) -> Pipeline {
-    if model.is_none() {
+    if models.findings.is_none() {
         warn!("no model is set, so reports have the lung measurements alone");
     }
     if config.destinations.is_empty() {
@@ -150,7 +171,7 @@ fn pipeline(
     Pipeline {
         db: db.clone(),
         spool: spool.clone(),
-        model,
+        models,
         ae_title: config.ae_title.clone(),
         destinations: config.destinations.clone(),
         waits: Waits {
@@ -190,4 +211,30 @@ async fn listen(
     let intake = move |peer| Intake::new(db.clone(), spool.clone(), peer, quiet);
     tasks.spawn(receiver.run(listener, intake, stop.clone()));
     Ok(address)
+}
+
+async fn serve_admin(
+    config: &Config,
+    data_dir: &Path,
+    db: &Db,
+    spool: Spool,
+    tasks: &mut JoinSet<()>,
+    stop: &CancellationToken,
+) -> anyhow::Result<Option<String>> {
+    tasks.spawn(admin::tidy(db.clone(), stop.clone()));
+    if !config.admin.enabled {
+        return Ok(None);
+    }
+    let add_user_command = match config.database_url {
+        Some(_) => "ctscribe admin add NAME, with the node's --config or --database-url".into(),
+        None => {
+            let quoted = data_dir.display().to_string().replace('\'', r"'\''");
+            format!("ctscribe admin add NAME --data-dir '{quoted}'")
+        }
+    };
+    let site = Site { db: db.clone(), spool, settings: config.admin.clone(), add_user_command };
+    let admin = Admin::open(site).await?;
+    let url = admin.url().into();
+    tasks.spawn(admin.serve(stop.clone()));
+    Ok(Some(url))
 }

@@ -1,10 +1,12 @@
 //! Arguments and wiring. One file per command.
 
+mod admin;
 mod audit;
 mod convert;
 mod db;
 mod demo;
 mod evaluate;
+mod impression;
 mod label;
 mod model;
 mod phantom;
@@ -37,6 +39,8 @@ enum Command {
     Convert(convert::Args),
     /// Find the 18 labels in a table of reports, and print them as CSV
     Label(label::Args),
+    /// Write the Impression of each report in a table
+    Impression(impression::Args),
     /// Measure a model on a data set
     Evaluate(evaluate::Args),
     /// Import and inspect model bundles
@@ -49,6 +53,8 @@ enum Command {
     Status(status::Args),
     /// Have series analysed and reported again
     Rerun(rerun::Args),
+    /// Manage who may use the admin page and its API
+    Admin(admin::Args),
     /// Check the audit
     Audit(audit::Args),
     /// Reach the node's database
@@ -71,12 +77,14 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),
+        Command::Impression(args) => impression::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Model(args) => model::run(args),
         Command::Train(args) => train::run(args),
         Command::Phantom(args) => phantom::run(args),
         Command::Status(args) => status::run(args),
         Command::Rerun(args) => rerun::run(args),
+        Command::Admin(args) => admin::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Db(args) => db::run(args),
     };

@@ -11,8 +11,10 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::settings::Location;
+use crate::admin;
 use crate::config::{Config, Role};
 use crate::dimse::{AeTitle, Endpoint};
+use crate::impression;
 use crate::model::{Device, Precision};
 use crate::node::Node;
 
@@ -26,15 +28,20 @@ pub struct Args {
     /// Where to listen; beyond loopback, the file must name senders [default: 127.0.0.1:11112]
     #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
+    /// Where the admin page is; beyond loopback, the file must set up TLS [default: 127.0.0.1:11180]
+    #[arg(long, value_name = "ADDR:PORT", env = "CTSCRIBE_ADMIN", value_parser = address)]
+    admin: Option<SocketAddr>,
     /// The title that senders call [default: CTSCRIBE]
     #[arg(long, value_name = "TITLE", env = "CTSCRIBE_AE_TITLE")]
     ae_title: Option<AeTitle>,
     /// Where reports go, in place of the file's destinations; can be repeated
     #[arg(long, value_name = "AE@HOST:PORT", env = "CTSCRIBE_PACS", value_delimiter = ',')]
     pacs: Vec<Endpoint>,
-    /// The model's bundle; without one, a report has the lung measurements alone
+    /// The model's bundle; without one, the pulled model, or else the lung measurements alone
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    impression: impression::Flags,
     /// Where the model runs [default: auto]
     #[arg(long, env = "CTSCRIBE_DEVICE", ignore_case = true)]
     device: Option<Device>,
@@ -75,11 +82,16 @@ impl Args {
             true => file.destinations,
             false => (1..).map(name).zip(self.pacs.into_iter().map(Into::into)).collect(),
         };
+        let admin = match self.admin {
+            Some(listen) => admin::Settings { enabled: true, listen: Some(listen), ..file.admin },
+            None => file.admin,
+        };
         Ok(Config {
             role: self.role.unwrap_or(file.role),
             listen: self.listen.unwrap_or(file.listen),
             ae_title: self.ae_title.unwrap_or(file.ae_title),
             model: self.model.or(file.model),
+            impression: self.impression.over(file.impression),
             device: self.device.unwrap_or(file.device),
             precision: self.precision.unwrap_or(file.precision),
             quiet_seconds: self.quiet_seconds.unwrap_or(file.quiet_seconds),
@@ -92,6 +104,7 @@ impl Args {
             keep_reported_days: self.keep_reported_days.or(file.keep_reported_days),
             keep_declined_days: self.keep_declined_days.or(file.keep_declined_days),
             max_associations: self.max_associations.unwrap_or(file.max_associations),
+            admin,
             destinations,
             ..file
         })

@@ -4,11 +4,12 @@ mod commands;
 mod completion;
 mod crashes;
 mod delivery;
+mod impressions;
 mod interop;
 mod network;
 mod pacs;
 mod scanner;
-mod server;
+pub mod server;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
