@@ -5,6 +5,7 @@ alter table ctscribe.deliveries
     add check ((committed_at is not null) = (commitment is not distinct from 'committed')),
     add check (state = 'delivered' or commitment is null or commitment = 'failed');
 create index on ctscribe.deliveries (id) where commitment = 'awaited';
+call ctscribe.audit('commitments', 'deliveries', '{id}', '{commitment, committed_at}', may_change => true);
 
 -- Each object of each N-ACTION. A late answer counts, unless the object has been sent again since.
 create table ctscribe.commitment_requests (

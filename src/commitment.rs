@@ -15,7 +15,9 @@ use uuid::Uuid;
 
 use crate::causes::Causes;
 use crate::db::{Commitment, Db};
-use crate::dimse::{self, Association, Command, Context, Elements, Link, Operation, Received, Status};
+use crate::dimse::{
+    self, Association, Command, Context, Elements, Link, Operation, Received, Status,
+};
 use crate::series::{DataSet, Layout};
 
 /// How long the association is kept open for the result. A later one comes on a new association.
@@ -80,10 +82,12 @@ async fn follow(
             }
             // How the association ends no longer matters.
             _ if is_taken => return Ok(()),
-            Ok(Received::Command(_, Command { status: Some(status), .. })) => match status.is_done() {
-                true => is_taken = true,
-                false => return Err(dimse::Error::Failed(status)),
-            },
+            Ok(Received::Command(_, Command { status: Some(status), .. })) => {
+                match status.is_done() {
+                    true => is_taken = true,
+                    false => return Err(dimse::Error::Failed(status)),
+                }
+            }
             Ok(_) => return Err(dimse::Error::Protocol("it did not answer a request")),
             Err(error) => return Err(error),
         }

@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgConnectOptions;
 
 use crate::admin;
+use crate::deliver::Destination;
 use crate::dimse::AeTitle;
 use crate::impression;
 use crate::model::{Device, Precision};
-use crate::pipeline::Destination;
-use crate::receive::Sender;
+use crate::receive::{Sender, TlsPort, WebPort};
 use crate::secret::Secret;
 use crate::spool::{S3, Spool, Watermark};
+use crate::tls;
 
 /// Everything that can be set.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -45,6 +46,8 @@ pub struct Config {
     pub analysis_timeout_seconds: NonZeroU32,
     pub max_associations: NonZeroU16,
     pub admin: admin::Settings,
+    pub tls: Option<TlsPort>,
+    pub dicomweb: Option<WebPort>,
     pub senders: Vec<Sender>,
     pub destinations: BTreeMap<String, Destination>,
 }
@@ -73,6 +76,8 @@ impl Default for Config {
             analysis_timeout_seconds: NonZeroU32::new(900).expect("not zero"),
             max_associations: NonZeroU16::new(64).expect("not zero"),
             admin: admin::Settings::default(),
+            tls: None,
+            dicomweb: None,
             senders: Vec::new(),
             destinations: BTreeMap::new(),
         }
@@ -98,7 +103,19 @@ impl Config {
         let paths = [&mut config.database_password_file, &mut config.spool_dir];
         paths.into_iter().chain(s3).flatten().for_each(|path| *path = folder.join(&*path));
         config.admin.tls.iter_mut().for_each(|tls| tls.rebase(folder));
+        config.tls.iter_mut().for_each(|it| it.rebase(folder));
+        config.dicomweb.iter_mut().for_each(|it| it.rebase(folder));
+        config.destinations.values_mut().for_each(|it| it.rebase(folder));
         Ok(config)
+    }
+
+    /// Where DICOM comes in, each with its TLS. The last is `listen`.
+    pub fn dicom_ports(&self) -> Vec<(SocketAddr, Option<tls::Server>)> {
+        let tls = self.tls.as_ref().map(TlsPort::server);
+        match self.tls.as_ref().and_then(|it| it.listen) {
+            Some(own) => vec![(own, tls), (self.listen, None)],
+            None => vec![(self.listen, tls)],
+        }
     }
 
     /// How to connect to the site's Postgres, unless the database is the private one.
@@ -137,11 +154,19 @@ impl Config {
 
     /// Refuses settings that would be unsafe, or would do nothing.
     pub fn check(&self) -> anyhow::Result<()> {
+        let ports = self.dicom_ports().into_iter().map(|(address, _)| address);
+        for address in ports.chain(self.dicomweb.as_ref().map(|it| it.listen)) {
+            ensure!(
+                address.ip().to_canonical().is_loopback() || !self.senders.is_empty(),
+                "listening on {address} would let other machines connect. Name them in the \
+                 configuration file first, as in:\n\n  [[senders]]\n  ae_title = \"CT1\"\n  \
+                 address = \"10.1.2.3\""
+            );
+        }
+        let has_tls = self.tls.is_some() || self.dicomweb.iter().any(|it| it.tls.is_some());
         ensure!(
-            self.listen.ip().to_canonical().is_loopback() || !self.senders.is_empty(),
-            "listening on {} would let other machines connect. Name them in the configuration file \
-             first, as in:\n\n  [[senders]]\n  ae_title = \"CT1\"\n  address = \"10.1.2.3\"",
-            self.listen
+            has_tls || !self.senders.iter().any(|sender| sender.tls),
+            "a sender has `tls = true`, and no port speaks TLS: add `[tls]`"
         );
         ensure!(
             self.role == Role::All || self.database_url.is_some(),
@@ -157,7 +182,7 @@ impl Config {
             // It is part of a job's key and of a queue's name.
             let is_plain = (1..=64).contains(&name.len()) && !name.contains(char::is_control);
             ensure!(is_plain, "a destination's name has 1 to 64 printable bytes, unlike {name:?}");
-            ensure!(!destination.kinds.is_empty(), "the destination {name:?} has no kinds");
+            destination.check().with_context(|| format!("the destination {name:?}"))?;
         }
         self.admin.check()
     }

@@ -59,14 +59,18 @@ impl DataDir {
         Ok((&self.lock).write_all(url.as_bytes())?)
     }
 
+    /// Whether a node runs in a folder. Asking takes the lock for an instant.
+    pub fn is_claimed(path: &Path) -> bool {
+        File::open(path.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
     /// The private database's URL, if a node runs in the folder.
     pub fn published_url(path: &Path) -> anyhow::Result<String> {
         let no_node =
             || format!("no node with a private database is running in {}", path.display());
-        let lock = path.join("lock");
-        let url = fs::read_to_string(&lock).with_context(no_node)?;
-        // Asking takes the lock for an instant. A node that is starting has published nothing.
-        if url.is_empty() || File::open(lock)?.try_lock_shared().is_ok() {
+        let url = fs::read_to_string(path.join("lock")).with_context(no_node)?;
+        // A node that is starting has published nothing.
+        if url.is_empty() || !Self::is_claimed(path) {
             bail!(no_node());
         }
         Ok(url)

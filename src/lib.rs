@@ -3,13 +3,17 @@
 pub mod admin;
 pub mod analysis;
 pub mod atomic;
+pub mod backfill;
 pub mod causes;
+pub mod check;
 pub mod cli;
+pub mod commitment;
 pub mod config;
 pub mod data_dir;
 pub mod dataset;
 pub mod db;
 pub mod deliver;
+pub mod dicomweb;
 pub mod dimse;
 pub mod eval;
 pub mod http;

@@ -9,7 +9,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use tokio::net::TcpListener;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -25,7 +24,7 @@ use crate::data_dir::DataDir;
 use crate::db::{Db, Event, Purge, Retention};
 use crate::model;
 use crate::pipeline::{Pipeline, Waits};
-use crate::receive::{Intake, Receiver};
+use crate::receive::{Intake, Port, Receiver};
 use crate::spool::Spool;
 
 /// How long each of the last words to a database that may be down can take.
@@ -49,6 +48,10 @@ impl Node {
     /// Starts the database and the model, resumes unfinished work, and listens.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         config.check()?;
+        for (name, destination) in config.destinations.iter().filter(|_| config.role.works()) {
+            let route = destination.route(&config.ae_title, seconds(config.timeout_seconds));
+            route.with_context(|| format!("the destination {name:?}"))?;
+        }
         let data_dir = DataDir::claim(&config.data_dir)?;
         let (folder, spool) = (data_dir.path().to_owned(), config.open_spool()?);
         let (models, database) =
@@ -197,19 +200,33 @@ async fn listen(
     tasks: &mut JoinSet<()>,
     stop: &CancellationToken,
 ) -> anyhow::Result<SocketAddr> {
-    let listener = TcpListener::bind(config.listen).await;
-    let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-    let address = listener.local_addr()?;
+    let mut ports = Vec::new();
+    if let Some(web) = &config.dicomweb {
+        let (port, scheme) =
+            (Port::web(web).await?, if web.tls.is_some() { "https" } else { "http" });
+        info!("STOW-RS is at {scheme}://{}/dicom-web", port.address());
+        ports.push(port);
+    }
+    for (address, tls) in config.dicom_ports() {
+        let port = Port::dicom(address, tls.as_ref()).await?;
+        if tls.is_some() {
+            info!("DICOM over TLS is at {}", port.address());
+        }
+        ports.push(port);
+    }
+    let address = ports[ports.len() - 1].address();
     info!("{} is listening on {address}", config.ae_title);
     let receiver = Receiver {
         ae_title: config.ae_title.clone(),
         senders: config.senders.clone(),
+        archives: config.destinations.values().filter_map(|it| it.archive().cloned()).collect(),
+        db: Some(db.clone()),
         max_associations: config.max_associations.get().into(),
         timeout: seconds(config.timeout_seconds),
     };
     let (db, quiet) = (db.clone(), seconds(config.quiet_seconds));
     let intake = move |peer| Intake::new(db.clone(), spool.clone(), peer, quiet);
-    tasks.spawn(receiver.run(listener, intake, stop.clone()));
+    tasks.spawn(receiver.run(ports, intake, stop.clone()));
     Ok(address)
 }
 

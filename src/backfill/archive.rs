@@ -63,9 +63,9 @@ async fn studies(association: &mut Association, query: &Query) -> Result<Vec<Stu
     let keys = match query {
         Query::Day(day) => keys.text(tags::STUDY_DATE, &day.format("%Y%m%d").to_string()),
         Query::Accession(number) if number.is_ascii() => keys.text(tags::ACCESSION_NUMBER, number),
-        Query::Accession(number) => {
-            keys.text(tags::SPECIFIC_CHARACTER_SET, "ISO_IR 192").text(tags::ACCESSION_NUMBER, number)
-        }
+        Query::Accession(number) => keys
+            .text(tags::SPECIFIC_CHARACTER_SET, "ISO_IR 192")
+            .text(tags::ACCESSION_NUMBER, number),
     };
     let read = |found: &DataSet<'_>| {
         let date = found.ascii(tags::STUDY_DATE).replace(['.', '-'], "");
@@ -118,7 +118,9 @@ async fn find<T>(
     read: impl Fn(&DataSet<'_>) -> Option<T>,
 ) -> Result<Vec<T>, Error> {
     let context_id = association.context_id(FIND, "queries (Study Root C-FIND)")?;
-    association.ask(context_id, Command::request(Operation::FIND, FIND, ""), &keys.encode()).await?;
+    association
+        .ask(context_id, Command::request(Operation::FIND, FIND, ""), &keys.encode())
+        .await?;
     let mut matches = Vec::new();
     for _ in 0..MAX_MATCHES {
         match association.response().await? {
@@ -128,7 +130,8 @@ async fn find<T>(
             status => return Err(Error::Failed(status)),
         }
         let bytes = association.whole_data().await?;
-        let found = DataSet::read(&bytes, Layout::Implicit, tags::NUMBER_OF_SERIES_RELATED_INSTANCES);
+        let found =
+            DataSet::read(&bytes, Layout::Implicit, tags::NUMBER_OF_SERIES_RELATED_INSTANCES);
         matches.extend(read(&found.map_err(|_| Error::Protocol("a match cannot be read"))?));
     }
     Err(Error::Protocol("its matches have no end"))

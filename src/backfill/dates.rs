@@ -20,7 +20,8 @@ pub fn days(text: &str, today: NaiveDate) -> Result<RangeInclusive<NaiveDate>, S
 
 fn period(text: &str, today: NaiveDate) -> Result<RangeInclusive<NaiveDate>, String> {
     let lower = text.to_ascii_lowercase();
-    let words = lower.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty()).collect_vec();
+    let words =
+        lower.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty()).collect_vec();
     let ago = |count: &str, days: u64| {
         let count: u16 = count.parse().ok()?;
         today.checked_sub_days(Days::new(u64::from(count) * days))
@@ -40,7 +41,9 @@ fn period(text: &str, today: NaiveDate) -> Result<RangeInclusive<NaiveDate>, Str
                 None => None,
             }
         }
-        [year, month, day] if year.len() == 4 && year.parse::<u16>().is_ok() => date(year, month, day),
+        [year, month, day] if year.len() == 4 && year.parse::<u16>().is_ok() => {
+            date(year, month, day)
+        }
         [one, other, year] => match (date(year, other, one), date(year, one, other)) {
             // Whoever writes dots puts the day first.
             (Some(one), Some(other)) if one != other && !text.contains('.') => {

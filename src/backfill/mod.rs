@@ -101,11 +101,19 @@ impl Backfill {
             let held = held.iter().find(|held| held.series_uid == *uid);
             !held.is_some_and(|it| count.map_or(it.looks_whole, |count| it.instances >= count))
         });
-        Ok((lacking.map(|(uid, _)| uid.as_str()).collect(), held.iter().map(|it| it.instances).sum()))
+        Ok((
+            lacking.map(|(uid, _)| uid.as_str()).collect(),
+            held.iter().map(|it| it.instances).sum(),
+        ))
     }
 
     /// Also returns how many instances came. The database says that, and not the archive.
-    async fn fetch(&self, db: &Db, study: &Study, series: &[&str]) -> anyhow::Result<(Outcome, i64)> {
+    async fn fetch(
+        &self,
+        db: &Db,
+        study: &Study,
+        series: &[&str],
+    ) -> anyhow::Result<(Outcome, i64)> {
         let Link { calling, called, .. } = &self.link;
         wait_for_node(db).await?;
         let detail = format!("{} series of the study {} from {called}", series.len(), study.uid);
@@ -121,7 +129,9 @@ impl Backfill {
         let known = db.held(series).await?.iter().filter(|it| it.instances > 0).count();
         let register = format!("have {calling} registered there with this node's address and port");
         let why = match status {
-            Ok(Status::SUCCESS) if known == series.len() => return Ok((Outcome::Fetched(came), came)),
+            Ok(Status::SUCCESS) if known == series.len() => {
+                return Ok((Outcome::Fetched(came), came));
+            }
             Ok(Status::MOVE_DESTINATION_UNKNOWN) => {
                 bail!("{called} does not know the AE title {calling} (status A801): {register}")
             }

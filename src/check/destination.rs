@@ -23,11 +23,12 @@ pub async fn check(config: &Config, destination: &Destination) -> Vec<Verdict> {
             Ok(()) => Verdict::ok(format!("{address} answers STOW-RS, and lets this node in")),
             Err(error) => Verdict::failure(format!("{address}: {error}")),
         }],
-        Ok(Route::Dimse(link)) => call(config, destination, &link)
-            .await
-            .unwrap_or_else(|error| vec![Verdict::failure(format!("{address}: {}", link.advise(&error)))]),
+        Ok(Route::Dimse(link)) => call(config, destination, &link).await.unwrap_or_else(|error| {
+            vec![Verdict::failure(format!("{address}: {}", link.advise(&error)))]
+        }),
     };
-    verdicts.extend(destination.tls.iter().flat_map(|it| &it.certificate).map(|it| certificate(it)));
+    verdicts
+        .extend(destination.tls.iter().flat_map(|it| &it.certificate).map(|it| certificate(it)));
     verdicts
 }
 
@@ -44,8 +45,12 @@ async fn call(
     let accepted = association.contexts().iter().map(|it| it.sop_class_uid.clone()).collect_vec();
     let accepts = |class: &str| accepted.iter().any(|it| it == class);
     let echo = async {
-        let Ok(context_id) = association.context_id(VERIFICATION, "C-ECHO") else { return Ok(None) };
-        association.ask(context_id, Command::request(Operation::ECHO, VERIFICATION, ""), &[]).await?;
+        let Ok(context_id) = association.context_id(VERIFICATION, "C-ECHO") else {
+            return Ok(None);
+        };
+        association
+            .ask(context_id, Command::request(Operation::ECHO, VERIFICATION, ""), &[])
+            .await?;
         association.response().await.map(Some)
     };
     let echoed = echo.await;
@@ -58,14 +63,16 @@ async fn call(
     }];
 
     let refused = destination.kinds.iter().filter(|kind| !accepts(kind.sop_class_uid()));
-    verdicts.push(match refused.map(|kind| format!("{kind} ({})", kind.sop_class_uid())).join(", ") {
-        none if none.is_empty() => {
-            Verdict::ok(format!("it accepts {}", destination.kinds.iter().join(", ")))
-        }
-        refused => Verdict::failure(format!(
-            "it does not accept {refused}. Have that allowed there, or choose other `kinds`"
-        )),
-    });
+    verdicts.push(
+        match refused.map(|kind| format!("{kind} ({})", kind.sop_class_uid())).join(", ") {
+            none if none.is_empty() => {
+                Verdict::ok(format!("it accepts {}", destination.kinds.iter().join(", ")))
+            }
+            refused => Verdict::failure(format!(
+                "it does not accept {refused}. Have that allowed there, or choose other `kinds`"
+            )),
+        },
+    );
     if accepts(STORAGE_COMMITMENT_PUSH_MODEL) {
         verdicts.push(way_back(config, link).await);
     } else if destination.commitment {

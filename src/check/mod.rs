@@ -11,6 +11,8 @@ use std::path::Path;
 use chrono::{TimeDelta, Utc};
 use futures::future::join_all;
 
+use crate::analysis::Models;
+use crate::causes::Causes;
 use crate::config::Config;
 use crate::model::Subjects;
 use crate::{node, tls};
@@ -94,23 +96,40 @@ pub async fn run(config: &Config, mut tell: impl FnMut(&str, Verdict)) {
 }
 
 async fn models(config: &Config) -> Vec<(&'static str, Verdict)> {
-    let model = node::load_model(config).await.map(|model| match model {
+    let Models { findings, impression } = match node::load_models(config).await {
+        Ok(models) => models,
+        Err(error) => {
+            let advice = "Check `model`, `[impression]` and `device`";
+            return vec![(
+                "model",
+                Verdict::failure(format!("{}. {advice}", Causes(error.as_ref()))),
+            )];
+        }
+    };
+    let findings = match findings {
         None => Verdict::warning("none is set, so reports have the lung measurements alone"),
         Some(model) => {
             let name = format!("{} {}", model.id().name, model.id().version);
             match model.manifest().scope.subjects {
                 Subjects::Patients => Verdict::ok(format!("{name} loads")),
-                Subjects::Phantoms => Verdict::warning(format!("{name} loads, and reads no patients")),
+                Subjects::Phantoms => {
+                    Verdict::warning(format!("{name} loads, and reads no patients"))
+                }
             }
         }
-    });
-    vec![("model", Verdict::of(model))]
+    };
+    let impression = impression.map(|_| ("Impression's model", Verdict::ok("it loads")));
+    [("model", findings)].into_iter().chain(impression).collect()
 }
 
 /// One of our own certificates.
 fn certificate(path: &Path) -> Verdict {
     Verdict::of(tls::valid_until(path).map_err(Into::into).map(|end| {
         let text = format!("{} is valid until {}", path.display(), end.date_naive());
-        if end - Utc::now() < NOTICE { Verdict::warning(text + ": renew it") } else { Verdict::ok(text) }
+        if end - Utc::now() < NOTICE {
+            Verdict::warning(text + ": renew it")
+        } else {
+            Verdict::ok(text)
+        }
     }))
 }

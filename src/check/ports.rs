@@ -14,8 +14,12 @@ pub async fn check(config: &Config) -> Vec<(&'static str, Verdict)> {
     let mut ports = Vec::new();
     if config.role.receives() {
         ports.extend(config.dicom_ports().into_iter().map(|(at, tls)| ("DICOM port", at, tls)));
-        ports.extend(config.dicomweb.iter().map(|web| ("STOW-RS port", web.listen, web.tls.clone())));
+        ports.extend(
+            config.dicomweb.iter().map(|web| ("STOW-RS port", web.listen, web.tls.clone())),
+        );
     }
+    let admin = config.admin.listen.filter(|_| config.admin.enabled);
+    ports.extend(admin.map(|address| ("admin port", address, config.admin.tls.clone())));
     let mut verdicts = Vec::new();
     for (name, address, tls) in ports {
         verdicts.push((name, port(config, address).await));

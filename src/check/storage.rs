@@ -53,7 +53,8 @@ pub async fn database(config: &Config) -> anyhow::Result<Verdict> {
             return Ok(Verdict::warning(format!("it answers, but {error}")));
         }
         Err(error) if !matches!(error.downcast_ref(), Some(db::Error::Newer)) => {
-            let advice = "Check `database_url`, its password, and that the server admits this machine";
+            let advice =
+                "Check `database_url`, its password, and that the server admits this machine";
             return Ok(Verdict::failure(format!("{}. {advice}", Causes(error.as_ref()))));
         }
         database => database.context("install the version that the other processes run")?,
@@ -70,7 +71,8 @@ pub async fn spool(config: &Config) -> anyhow::Result<Verdict> {
     let (state, free_bytes) = match config.spool_folder().filter(|folder| !folder.is_dir()) {
         Some(folder) => {
             let setting = if config.spool_dir.is_some() { "spool_dir" } else { "data_dir" };
-            let watermark = Watermark { folders: vec![writable(&folder, setting)?], min_free_bytes };
+            let watermark =
+                Watermark { folders: vec![writable(&folder, setting)?], min_free_bytes };
             ("can be made", watermark.free_bytes())
         }
         None => {

@@ -68,7 +68,9 @@ impl Args {
         let (first, last) = match (&self.date, &self.from) {
             (Some(days), _) => (*days.start(), *days.end()),
             (_, Some(from)) => (*from.start(), self.to.as_ref().map_or(today, |to| *to.end())),
-            _ => return Ok(self.accession.iter().unique().cloned().map(Query::Accession).collect()),
+            _ => {
+                return Ok(self.accession.iter().unique().cloned().map(Query::Accession).collect());
+            }
         };
         // The scanners may be a time zone ahead.
         let latest = today + Days::new(1);
@@ -79,7 +81,8 @@ impl Args {
 }
 
 fn link(config: &Config, pacs: Option<&str>) -> anyhow::Result<Link> {
-    let archives = || config.destinations.iter().filter(|(_, it)| matches!(it.address, Address::Dimse(_)));
+    let archives =
+        || config.destinations.iter().filter(|(_, it)| matches!(it.address, Address::Dimse(_)));
     let choose = || {
         let names = archives().map(|(name, _)| format!("{name} or ")).join("");
         anyhow!("name the archive with --pacs, as {names}AE@HOST:PORT")
@@ -106,7 +109,10 @@ fn link(config: &Config, pacs: Option<&str>) -> anyhow::Result<Link> {
 async fn receiving(config: &Config) -> anyhow::Result<Database> {
     let database = Database::running(config).await?;
     let processes = database.db.status().await?.processes;
-    ensure!(processes.iter().any(|it| it.is_alive && it.role != "worker"), "no receiver is running");
+    ensure!(
+        processes.iter().any(|it| it.is_alive && it.role != "worker"),
+        "no receiver is running"
+    );
     Ok(database)
 }
 
@@ -122,12 +128,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 tracing::warn!("what the node has is not skipped: {}", Causes(error.as_ref()));
                 None
             }
-            database => Some(database.context("start the node first, so that it takes the images")?),
+            database => {
+                Some(database.context("start the node first, so that it takes the images")?)
+            }
         };
         let db = database.as_ref().map(|it| it.db.clone());
         let description = description.unwrap_or_default();
         let backfill = Backfill { link, description, db, dry_run, by: user() };
-        let mut unmatched = queries.iter().filter(|it| matches!(it, Query::Accession(_))).collect_vec();
+        let mut unmatched =
+            queries.iter().filter(|it| matches!(it, Query::Accession(_))).collect_vec();
         let (mut found, mut held, mut failed) = (0, 0, 0);
         let tell = |query: &Query, study: &Study, outcome: Outcome| {
             println!("{}: {outcome}", name(study));

@@ -2,6 +2,8 @@
 
 mod admin;
 mod audit;
+mod backfill;
+mod check;
 mod convert;
 mod db;
 mod demo;
@@ -33,6 +35,10 @@ enum Command {
     Demo(demo::Args),
     /// Run the node
     Serve(serve::Args),
+    /// Try the configuration, database, spool, models and destinations, and say what to fix
+    Check(serve::Args),
+    /// Fetch earlier studies from PACS into the running node, by date or accession number
+    Backfill(backfill::Args),
     /// Report on DICOM folders, DICOM files or NIfTI files, with no database
     Report(report::Args),
     /// Write the rebuilt volume of one series as NIfTI, in HU
@@ -74,6 +80,8 @@ pub fn main() -> ExitCode {
     let result = match command {
         Command::Demo(args) => demo::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Backfill(args) => backfill::run(args),
         Command::Report(args) => report::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Label(args) => label::run(args),

@@ -13,7 +13,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::settings::Location;
 use crate::admin;
 use crate::config::{Config, Role};
-use crate::dimse::{AeTitle, Endpoint};
+use crate::deliver::Address;
+use crate::dimse::AeTitle;
 use crate::impression;
 use crate::model::{Device, Precision};
 use crate::node::Node;
@@ -35,8 +36,8 @@ pub struct Args {
     #[arg(long, value_name = "TITLE", env = "CTSCRIBE_AE_TITLE")]
     ae_title: Option<AeTitle>,
     /// Where reports go, in place of the file's destinations; can be repeated
-    #[arg(long, value_name = "AE@HOST:PORT", env = "CTSCRIBE_PACS", value_delimiter = ',')]
-    pacs: Vec<Endpoint>,
+    #[arg(long, value_name = "AE@HOST:PORT|URL", env = "CTSCRIBE_PACS", value_delimiter = ',')]
+    pacs: Vec<Address>,
     /// The model's bundle; without one, the pulled model, or else the lung measurements alone
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
@@ -75,7 +76,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn into_config(self) -> anyhow::Result<Config> {
+    pub(super) fn into_config(self) -> anyhow::Result<Config> {
         let file = self.location.into_config()?;
         let name = |number| if number == 1 { "pacs".into() } else { format!("pacs-{number}") };
         let destinations = match self.pacs.is_empty() {

@@ -38,7 +38,11 @@ pub struct Commitment {
 impl Db {
     /// Records a request before it is made, and queues the next in case it has no answer. Returns
     /// what to ask for: nothing while any of the report's objects is still to be sent.
-    pub async fn begin_commitment(&self, job: &Deliver, transaction_uid: &str) -> Result<Vec<Awaited>> {
+    pub async fn begin_commitment(
+        &self,
+        job: &Deliver,
+        transaction_uid: &str,
+    ) -> Result<Vec<Awaited>> {
         let mut transaction = self.pool.begin().await?;
         lock(&mut transaction, job).await?;
         let sql = "
@@ -53,7 +57,8 @@ impl Db {
                 where delivery_id = id and attempt = attempts) as requests
             from awaited join ctscribe.objects using (report_id, kind) order by id";
         let query = sqlx::query_as(sql).bind(job.report_id).bind(&job.destination);
-        let awaited: Vec<Awaited> = query.bind(transaction_uid).fetch_all(&mut *transaction).await?;
+        let awaited: Vec<Awaited> =
+            query.bind(transaction_uid).fetch_all(&mut *transaction).await?;
         if let Some(requests) = awaited.iter().map(|it| it.requests).min() {
             let detail = format!("{} objects, of {}", awaited.len(), job.destination);
             let event = Event::new("commitment-requested", detail).report(job.report_id);
@@ -83,7 +88,9 @@ impl Db {
     /// Stops waiting for a destination that is no longer to be asked.
     pub async fn waive_commitment(&self, job: &Deliver) -> Result<()> {
         let detail = format!("{} no longer has `commitment`", job.destination);
-        self.change_awaited(job, None, None, Event::new("commitment-waived", detail)).await.map(drop)
+        self.change_awaited(job, None, None, Event::new("commitment-waived", detail))
+            .await
+            .map(drop)
     }
 
     async fn change_awaited(
@@ -128,7 +135,8 @@ impl Db {
             join ctscribe.deliveries on id = delivery_id and attempts = attempt
             join ctscribe.objects using (report_id, kind)
             where transaction_uid = $1 and commitment = 'awaited' order by id";
-        let query = sqlx::query_as::<_, (i64, String, String, i32)>(sql).bind(&answer.transaction_uid);
+        let query =
+            sqlx::query_as::<_, (i64, String, String, i32)>(sql).bind(&answer.transaction_uid);
         for (id, kind, uid, refusals) in query.fetch_all(&mut *transaction).await? {
             let what = format!("{kind} at {}", job.destination);
             let event = if let Some(reason) = answer.failed.get(&uid) {
@@ -138,7 +146,12 @@ impl Db {
                     where id = $1";
                 let state = if refusals + 1 < MAX_REFUSALS { "pending" } else { "failed" };
                 let error = format!("the peer does not commit to it: {reason}");
-                sqlx::query(sql).bind(id).bind(state).bind(error).execute(&mut *transaction).await?;
+                sqlx::query(sql)
+                    .bind(id)
+                    .bind(state)
+                    .bind(error)
+                    .execute(&mut *transaction)
+                    .await?;
                 queue(&mut transaction, job.clone(), backoff(refusals)).await?;
                 let next = if state == "pending" { "it is sent again" } else { "it is given up" };
                 Event::new("commitment-failed", format!("{what}: {reason}; {next}"))

@@ -100,10 +100,16 @@ impl Db {
                     commitment = case when $2 <> 'delivered' then commitment when $6 then 'awaited' end
                 where id = $1 and state = 'pending'";
             let query = sqlx::query(sql).bind(delivery.id).bind(attempt.state()).bind(address);
-            query.bind(text(detail)).bind(refused).bind(commitment).execute(&mut *transaction).await?;
+            query
+                .bind(text(detail))
+                .bind(refused)
+                .bind(commitment)
+                .execute(&mut *transaction)
+                .await?;
             // While a PACS is down for long, the row counts the tries.
             let number = delivery.attempts + 1;
-            let is_repeat = attempt.state() == "pending" && delivery.last_error.as_ref() == Some(detail);
+            let is_repeat =
+                attempt.state() == "pending" && delivery.last_error.as_ref() == Some(detail);
             if is_repeat && number > EVENTFUL_TRIES && number % EVENTFUL_TRIES != 0 {
                 continue;
             }
@@ -131,7 +137,8 @@ impl Db {
         let query = sqlx::query(sql).bind(report_id).bind(&job.destination);
         let objects = query.execute(&mut *transaction).await?.rows_affected();
         if objects > 0 {
-            let event = Event::new("delivery-resent", format!("{objects} objects to {destination}"));
+            let event =
+                Event::new("delivery-resent", format!("{objects} objects to {destination}"));
             event.report(report_id).by(by).record(&mut *transaction).await?;
             queue(&mut transaction, job, Duration::ZERO).await?;
         }

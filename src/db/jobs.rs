@@ -19,6 +19,11 @@ pub trait Job: Serialize + Sync {
     fn lane(&self) -> Option<&str> {
         None
     }
+
+    /// The series whose turn it has: if a backfill fetched that, the job gives way to others.
+    fn series_id(&self) -> Option<i64> {
+        None
+    }
 }
 
 /// Analyses a series as it stands.
@@ -53,6 +58,10 @@ impl Job for Purge {
 
 impl Job for Analyse {
     const NAME: &'static str = "analyse";
+
+    fn series_id(&self) -> Option<i64> {
+        Some(self.series_id)
+    }
 }
 
 impl Job for Settle {
@@ -69,17 +78,38 @@ impl Job for Deliver {
 }
 
 /// Queues a job. If the same job is waiting, that one is moved to the new time.
-pub(super) async fn queue<J: Job>(
+pub(super) async fn queue(
+    connection: &mut PgConnection,
+    job: impl Job,
+    after: Duration,
+) -> Result<()> {
+    add(connection, job, after, false).await
+}
+
+/// The same, for a job that gives way to all others that are due.
+pub(super) async fn queue_last(
+    connection: &mut PgConnection,
+    job: impl Job,
+    after: Duration,
+) -> Result<()> {
+    add(connection, job, after, true).await
+}
+
+async fn add<J: Job>(
     connection: &mut PgConnection,
     job: J,
     after: Duration,
+    is_last: bool,
 ) -> Result<()> {
     let sql = "
         select from graphile_worker.add_job(
             $1, $2::json, queue_name => $3, job_key => $1 || $2::text,
-            run_at => now() + $4 * interval '1 second')";
+            run_at => now() + $4 * interval '1 second',
+            priority => ($5 or exists (
+                select from ctscribe.backfills join ctscribe.series using (series_uid)
+                where series.id = $6 and requested_at > now() - interval '1 day'))::integer)";
     let query = sqlx::query(sql).bind(J::NAME).bind(Json(&job)).bind(job.lane());
-    query.bind(after.as_secs_f64()).execute(connection).await?;
+    query.bind(after.as_secs_f64()).bind(is_last).bind(job.series_id()).execute(connection).await?;
     Ok(())
 }
 
@@ -104,6 +134,12 @@ impl Db {
             group by 1, 2 order by min(id)";
         for (report_id, destination) in sqlx::query_as(sql).fetch_all(&mut *connection).await? {
             queue(connection, Deliver { report_id, destination }, Duration::ZERO).await?;
+        }
+        let sql = "
+            select report_id, destination from ctscribe.deliveries where commitment = 'awaited'
+            except select report_id, destination from ctscribe.deliveries where state = 'pending'";
+        for (report_id, destination) in sqlx::query_as(sql).fetch_all(&mut *connection).await? {
+            queue_last(connection, Deliver { report_id, destination }, Duration::ZERO).await?;
         }
         Ok(())
     }

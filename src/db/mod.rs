@@ -5,7 +5,9 @@
 
 pub mod admin;
 mod analyses;
+mod backfills;
 mod cluster;
+mod commitments;
 mod deliveries;
 mod events;
 mod intake;
@@ -27,7 +29,9 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection, PgPool};
 
 pub use self::analyses::{Begun, Summary, Work};
+pub use self::backfills::Held;
 pub use self::cluster::Cluster;
+pub use self::commitments::{Awaited, Commitment};
 pub use self::deliveries::{Attempt, Delivery};
 pub use self::events::Event;
 pub use self::intake::{Added, Arrival, Instance, LEASE, Transfer};

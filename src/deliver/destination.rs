@@ -59,6 +59,14 @@ impl Destination {
         self.credentials.iter_mut().for_each(|credentials| credentials.rebase(folder));
     }
 
+    /// The title that it calls back with, if it is asked for commitment.
+    pub fn archive(&self) -> Option<&AeTitle> {
+        match &self.address {
+            Address::Dimse(endpoint) if self.commitment => Some(&endpoint.ae_title),
+            _ => None,
+        }
+    }
+
     /// Refuses settings that would be unsafe, or would do nothing.
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(!self.kinds.is_empty(), "it has no kinds");
@@ -87,7 +95,12 @@ impl Destination {
         Ok(match &self.address {
             Address::Dimse(called) => {
                 let tls = self.tls.as_ref().map(|tls| tls.connector(called.host())).transpose()?;
-                Route::Dimse(Link { calling: calling.clone(), called: called.clone(), tls, timeout })
+                Route::Dimse(Link {
+                    calling: calling.clone(),
+                    called: called.clone(),
+                    tls,
+                    timeout,
+                })
             }
             Address::Web(url) => {
                 let tls = self.tls.clone().unwrap_or_default();

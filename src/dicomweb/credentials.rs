@@ -30,8 +30,8 @@ pub enum Credentials {
 impl Credentials {
     /// Makes a relative path start at `folder`.
     pub fn rebase(&mut self, folder: &Path) {
-        if let Self::PasswordFile { password_file: path, .. } | Self::TokenFile { token_file: path } =
-            self
+        if let Self::PasswordFile { password_file: path, .. }
+        | Self::TokenFile { token_file: path } = self
         {
             *path = folder.join(&path);
         }
@@ -40,9 +40,8 @@ impl Credentials {
     /// Reads the secret, and gives the value of an `Authorization` header.
     pub fn header(&self) -> anyhow::Result<HeaderValue> {
         let secret = match self {
-            Self::PasswordFile { password_file: path, .. } | Self::TokenFile { token_file: path } => {
-                Secret::read(path)?.0
-            }
+            Self::PasswordFile { password_file: path, .. }
+            | Self::TokenFile { token_file: path } => Secret::read(path)?.0,
             Self::PasswordVariable { password_env: name, .. }
             | Self::TokenVariable { token_env: name } => {
                 let value = env::var(name).ok().filter(|value| !value.is_empty());

@@ -90,10 +90,13 @@ fn to_xml(item: &Item<'_>) -> String {
     let attributes = item.iter().map(|(tag, attribute)| {
         let (vr, content) = match attribute {
             Attribute::Uid(uid) => ("UI", format!("<Value number=\"1\">{uid}</Value>")),
-            Attribute::Reason(status) => ("US", format!("<Value number=\"1\">{}</Value>", status.0)),
+            Attribute::Reason(status) => {
+                ("US", format!("<Value number=\"1\">{}</Value>", status.0))
+            }
             Attribute::NoUrl => ("UR", String::new()),
             Attribute::Sequence(items) => {
-                let item = |(number, it)| format!("<Item number=\"{number}\">{}</Item>", to_xml(it));
+                let item =
+                    |(number, it)| format!("<Item number=\"{number}\">{}</Item>", to_xml(it));
                 ("SQ", (1..).zip(items).map(item).join(""))
             }
         };

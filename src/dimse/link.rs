@@ -53,16 +53,21 @@ impl Link {
             Error::Rejected(AssociationRJ {
                 source: AssociationRJSource::ServiceUser(CalledAETitleNotRecognized),
                 ..
-            }) => format!("Check that its AE title is {}, and that it knows {calling}", called.ae_title),
+            }) => format!(
+                "Check that its AE title is {}, and that it knows {calling}",
+                called.ae_title
+            ),
             Error::Rejected(AssociationRJ { result: AssociationRJResult::Transient, .. }) => {
                 "Try again later".into()
             }
             Error::Rejected(_) | Error::Aborted | Error::Unsupported(_) => {
                 format!("Have the AE title {calling} added to those that it allows this")
             }
-            Error::Closed | Error::Transport(_) | Error::Stalled(_) if self.tls.is_none() => format!(
-                "Check that it speaks DICOM without TLS on that port, and knows the AE title {calling}"
-            ),
+            Error::Closed | Error::Transport(_) | Error::Stalled(_) if self.tls.is_none() => {
+                format!(
+                    "Check that it speaks DICOM without TLS on that port, and knows the AE title {calling}"
+                )
+            }
             _ => return tls::explain(error),
         };
         format!("{}. {advice}", tls::explain(error))

@@ -12,8 +12,8 @@ use dicom_ul::pdu::{
 
 use super::wire::{MAX_PDU_BYTES, Wire};
 use super::{
-    AeTitle, Association, Context, Error, IMPLEMENTATION_CLASS_UID,
-    IMPLEMENTATION_VERSION_NAME, trim,
+    AeTitle, Association, Context, Error, IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAME,
+    trim,
 };
 use crate::net::{OPENING_TIMEOUT, Pace, Stream};
 
@@ -154,7 +154,9 @@ impl Request {
         let roles = pdu.user_variables.iter().filter_map(|item| match item {
             UserVariableItem::ScuScpRoleSelectionSubItem(class, roles) if provides(trim(class)) => {
                 let granted = match trim(class) {
-                    uids::STORAGE_COMMITMENT_PUSH_MODEL => RequestorRoles { scu: false, scp: roles.scp },
+                    uids::STORAGE_COMMITMENT_PUSH_MODEL => {
+                        RequestorRoles { scu: false, scp: roles.scp }
+                    }
                     _ => RequestorRoles { scu: roles.scu, scp: false },
                 };
                 Some(UserVariableItem::ScuScpRoleSelectionSubItem(class.clone(), granted))

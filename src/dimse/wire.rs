@@ -62,7 +62,9 @@ impl Wire {
             match self.pace.wait(self.stream.read_buf(&mut self.unread)).await? {
                 Ok(0) => return Err(Error::Closed),
                 // Many peers hang up without closing TLS. PDUs have lengths, so a cut would show.
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(Error::Closed),
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    return Err(Error::Closed);
+                }
                 read => self.pace.advance(read?),
             }
         }

@@ -85,9 +85,11 @@ impl Pipeline {
         let why = match asking.await.context("cannot ask for storage commitment") {
             Err(error) => tls::explain(error.as_ref()),
             Ok(()) if awaited.iter().all(|it| it.requests == 0) => return Ok(()),
-            Ok(()) => "storage commitment has no answer; check that the peer has this node's title \
+            Ok(()) => {
+                "storage commitment has no answer; check that the peer has this node's title \
                        and address, and is among `senders`"
-                .into(),
+                    .into()
+            }
         };
         if self.db.postpone_commitment(job, &why).await? {
             warn!("{} has not committed to report {} yet: {why}", to.address, job.report_id);

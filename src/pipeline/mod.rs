@@ -17,11 +17,11 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-pub use self::deliver::Destination;
 pub use self::plan::Waits;
 use crate::analysis::Models;
 use crate::causes::Causes;
 use crate::db::{Analyse, Db, Deliver, Job, Purge, Retention, Settle};
+use crate::deliver::Destination;
 use crate::dimse::AeTitle;
 use crate::spool::Spool;
 

@@ -118,7 +118,12 @@ impl<S: Sink> Desk<S> {
         .await
     }
 
-    fn admit(&self, ae_title: AeTitle, address: IpAddr, tls: bool) -> Result<(Peer, Place), Refusal> {
+    fn admit(
+        &self,
+        ae_title: AeTitle,
+        address: IpAddr,
+        tls: bool,
+    ) -> Result<(Peer, Place), Refusal> {
         let peer = Peer { ae_title, address };
         admit(&self.terms.senders, &peer, tls)?;
         Ok((peer, self.places.take(address)?))

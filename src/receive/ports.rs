@@ -34,7 +34,8 @@ impl TlsPort {
     pub fn rebase(&mut self, folder: &Path) {
         let mut server = self.server();
         server.rebase(folder);
-        tls::Server { certificate: self.certificate, key: self.key, client_ca: self.client_ca } = server;
+        tls::Server { certificate: self.certificate, key: self.key, client_ca: self.client_ca } =
+            server;
     }
 }
 

@@ -109,8 +109,9 @@ struct Service<S> {
 }
 
 pub fn router<S: Sink>(desk: Arc<Desk<S>>, access: Access, tls: bool) -> Router {
-    let studies =
-        Router::new().route("/studies", post(store::<S>)).route("/studies/{study}", post(store::<S>));
+    let studies = Router::new()
+        .route("/studies", post(store::<S>))
+        .route("/studies/{study}", post(store::<S>));
     let service = Arc::new(Service { desk, access, tls });
     Router::new().nest("/dicom-web", studies.clone()).merge(studies).with_state(service)
 }
@@ -139,7 +140,8 @@ async fn store<S: Sink>(
     });
     match filing.await {
         Ok((status, receipt)) => {
-            (status, [(header::CONTENT_TYPE, media_type)], receipt.write(media_type)).into_response()
+            (status, [(header::CONTENT_TYPE, media_type)], receipt.write(media_type))
+                .into_response()
         }
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
@@ -157,7 +159,8 @@ impl<S: Sink> Service<S> {
         self.access.check(headers)?;
         let text = |name: HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
         let is_plain = text(header::CONTENT_ENCODING).is_none_or(|it| it == "identity");
-        let boundary = text(header::CONTENT_TYPE).and_then(multipart::boundary).filter(|_| is_plain);
+        let boundary =
+            text(header::CONTENT_TYPE).and_then(multipart::boundary).filter(|_| is_plain);
         let mut accepted = text(header::ACCEPT).unwrap_or("*/*").split([',', ';']);
         let media_type = accepted.find_map(|range| match &*range.trim().to_ascii_lowercase() {
             JSON | "application/json" | "application/*" | "*/*" => Some(JSON),

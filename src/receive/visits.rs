@@ -63,7 +63,12 @@ impl Visits {
         Self { db, tally: Mutex::default() }
     }
 
-    pub fn accepted(&self, peer: &Peer, protocol: &str, tls: bool) -> impl Future<Output = ()> + use<> {
+    pub fn accepted(
+        &self,
+        peer: &Peer,
+        protocol: &str,
+        tls: bool,
+    ) -> impl Future<Output = ()> + use<> {
         METRICS.association(true);
         let detail = format!("{peer}, by {protocol} {} TLS", if tls { "with" } else { "without" });
         note(self.db.clone(), Event::new("association-accepted", detail).by(peer.to_string()))
@@ -107,7 +112,8 @@ impl Visits {
             let tally = mem::take(&mut *self.tally.lock().expect("no holder panics"));
             if tally.counted > 0 {
                 let counts = tally.counted_by_address.iter();
-                let named = counts.map(|(address, count)| format!("{count} of {address}")).join(", ");
+                let named =
+                    counts.map(|(address, count)| format!("{count} of {address}")).join(", ");
                 let detail = format!("{} more refusals, among them {named}", tally.counted);
                 warn!("{detail}");
                 note(self.db.clone(), Event::new("refusals-counted", detail)).await;

@@ -29,6 +29,11 @@ pub const TRANSFER_SYNTAXES: &[&str] = &[
     uids::HTJ2K_LOSSLESS_RPCL,
 ];
 
+/// The transfer syntax of a file, from its start.
+pub fn transfer_syntax(file: &[u8]) -> Result<&str, Declined> {
+    Ok(File::open(file)?.transfer_syntax)
+}
+
 /// The transfer syntax of a file, and its data set without preamble and File Meta Information.
 pub fn data_set(file: &Bytes) -> Result<(String, Bytes), Declined> {
     let opened = File::open(file)?;

@@ -20,7 +20,8 @@ use dicom_dictionary_std::{tags, uids};
 use serde::{Deserialize, Serialize};
 
 pub use self::assemble::{Series, assemble};
-pub use self::file::{TRANSFER_SYNTAXES, data_set};
+pub(crate) use self::dataset::{DataSet, Layout};
+pub use self::file::{TRANSFER_SYNTAXES, data_set, transfer_syntax};
 pub use self::identity::{Identity, identify, may_be_ct};
 pub use self::instance::same_image;
 pub use self::pixels::{AIR_HU, nearest_hu};

@@ -9,17 +9,16 @@ use std::{fs, io};
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 use itertools::Itertools;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
-use crate::deliver::{self, Object, Sent};
-use crate::dimse::{self, Endpoint, Status};
+use crate::deliver::{Address, Object, Route, Sent};
+use crate::dimse::{self, Endpoint, Link, Status};
 use crate::input::{self, Scan};
 use crate::label::Label;
 use crate::node::Node;
 use crate::phantom::Phantom;
-use crate::receive::{Incoming, Receiver, Sink};
+use crate::receive::{Incoming, Port, Receiver, Sink};
 use crate::{model, sr};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -60,18 +59,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let model = model.map_or_else(|| unpack_bundle(data_dir.path()), Ok)?;
     super::block_on(async {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        let listener = TcpListener::bind(any_port).await?;
+        let port = Port::dicom(any_port, None).await?;
         let pacs: Endpoint =
-            format!("PACS@{}", listener.local_addr()?).parse().map_err(anyhow::Error::msg)?;
+            format!("PACS@{}", port.address()).parse().map_err(anyhow::Error::msg)?;
         let receiver = Receiver {
             ae_title: pacs.ae_title.clone(),
             senders: Vec::new(),
+            archives: Vec::new(),
+            db: None,
             max_associations: 4,
             timeout: TIMEOUT,
         };
         let (store, stored) = mpsc::channel();
         tokio::spawn(receiver.run(
-            listener,
+            vec![port],
             move |_| Pacs(store.clone()),
             CancellationToken::new(),
         ));
@@ -83,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             model: Some(model),
             quiet_seconds: 0,
             patience_seconds: 0,
-            destinations: [("pacs".into(), pacs.into())].into(),
+            destinations: [("pacs".into(), Address::Dimse(pacs).into())].into(),
             ..Config::default()
         };
         let stopping = super::serve::told_to_stop()?;
@@ -141,7 +142,8 @@ async fn push_and_show(
     stored: mpsc::Receiver<Bytes>,
 ) -> anyhow::Result<()> {
     let scanner = "SCANNER".parse().map_err(anyhow::Error::msg)?;
-    let answers = deliver::send(&scanner, endpoint, objects, TIMEOUT).await;
+    let link = Link { calling: scanner, called: endpoint.clone(), tls: None, timeout: TIMEOUT };
+    let answers = Route::Dimse(link).send(objects).await;
     let failures: Vec<_> = (answers.iter())
         .filter_map(|sent| match sent {
             Sent::Stored(_) => None,
