@@ -1,6 +1,7 @@
 //! A DICOM node that drafts chest CT reports. `docs/architecture.md` is the map of the code.
 
 pub mod admin;
+pub mod allocator;
 pub mod analysis;
 pub mod atomic;
 pub mod causes;

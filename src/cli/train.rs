@@ -51,6 +51,7 @@ enum Action {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    crate::allocator::keep_freed_memory();
     let folder =
         |given: Option<PathBuf>, places: &Places| given.unwrap_or(places.run.join("bundle"));
     let made = match (args.action, args.config.zip(args.places)) {

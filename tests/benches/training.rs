@@ -31,6 +31,7 @@ const PAPERS_CT_VIT: CtVitConfig = CtVitConfig {
 };
 
 fn main() -> anyhow::Result<()> {
+    ctscribe::allocator::keep_freed_memory();
     let args: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     let [bundle, folder, rest @ ..] = &args[..] else {
         anyhow::bail!("give BUNDLE SERIES [SCANS]")

@@ -2,7 +2,7 @@
 
 mod reports;
 
-use std::fs;
+use std::fs::{self, File};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -104,7 +104,7 @@ impl Course {
         ]);
         let mut fit = Fit::open(&self.run, "impression", schedule, self.seed, settings)?;
         let test = self.run.join("test.csv");
-        reports.write_test(&test)?;
+        atomic::write(&test, |path| impression::write_table(&reports.test, File::create(path)?))?;
         let best = fit.run(&mut tuner, &lessons, CHECKPOINT_INTERVAL)?;
         tuner.restore(&best.state)?;
         atomic::write_folder(&model, |folder| {

@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use crate::dataset::Split;
 use crate::impression::{self, Case, Row, Tokens};
 use crate::seq2seq::Vocabulary;
-use crate::{atomic, table};
 
 /// What the model reads, and what it should write.
 #[derive(serde::Serialize)]
@@ -22,6 +21,7 @@ pub struct Reports {
     pub tokens: Tokens,
     pub train: Vec<Row>,
     pub valid: Vec<Row>,
+    /// Those that neither train nor validate.
     pub test: Vec<Row>,
 }
 
@@ -69,26 +69,5 @@ impl Reports {
             Ok(Example { prompt, impression })
         };
         rows.par_iter().map(example).collect()
-    }
-
-    /// Writes the reports that neither trained nor validated, as a table for `evaluate`.
-    pub fn write_test(&self, path: &Path) -> anyhow::Result<()> {
-        atomic::write(path, |partial| {
-            let mut csv = csv::Writer::from_path(partial)?;
-            csv.write_record([
-                "id",
-                "description",
-                "radiologist",
-                "findings",
-                "indication",
-                "impression",
-            ])?;
-            for Row { id, case, impression, .. } in &self.test {
-                let Case { description, radiologist, findings, indication } = case;
-                let cells = [id, description, radiologist, findings, indication].into_iter();
-                csv.write_record(cells.chain(impression).map(|cell| table::inert(cell)))?;
-            }
-            Ok(csv.flush()?)
-        })
     }
 }

@@ -15,21 +15,7 @@ use itertools::Itertools;
 use super::{fixture, python, stdout};
 
 fn write_table(path: &Path, rows: &[Row]) {
-    let mut csv = csv::Writer::from_path(path).unwrap();
-    csv.write_record([
-        "patient",
-        "description",
-        "radiologist",
-        "findings",
-        "indication",
-        "impression",
-    ])
-    .unwrap();
-    for Row { patient, case, impression, .. } in rows {
-        let Case { description, radiologist, findings, indication } = case;
-        csv.serialize((patient, description, radiologist, findings, indication, impression))
-            .unwrap();
-    }
+    impression::write_table(rows, fs::File::create(path).unwrap()).unwrap();
 }
 
 /// In a folder that has `reports.csv`.
