@@ -19,8 +19,8 @@ pub fn unusable(path: &Path, why: impl Into<String>) -> Error {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    if path.as_os_str().as_encoded_bytes().contains(&b'\n') {
-        return Err(unusable(Path::new("a TLS setting"), "has several lines: give a file's path"));
+    if path.to_string_lossy().contains("-----BEGIN") {
+        return Err(unusable(Path::new("a TLS setting"), "holds PEM itself: give a file's path"));
     }
     fs::read(path).map_err(|error| Error::Read(path.into(), error))
 }

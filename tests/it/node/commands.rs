@@ -101,7 +101,7 @@ fn the_example_configuration_shows_the_defaults_and_its_comments_are_valid() {
         .lines()
         .map(|line| line.strip_prefix('#').filter(|it| !it.starts_with(' ')).unwrap_or(line));
     let full: Config = toml::from_str(&lines.collect::<Vec<_>>().join("\n")).unwrap();
-    assert!(full.model.is_some() && full.senders.len() == 2 && full.destinations.len() == 2);
+    assert!(full.model.is_some() && full.senders.len() == 2 && full.destinations.len() == 3);
 }
 
 #[test]

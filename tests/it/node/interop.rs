@@ -1,7 +1,7 @@
 //! dcmtk as the scanner, Orthanc as the PACS, psql as the admin.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use ctscribe::phantom::Phantom;
@@ -12,14 +12,14 @@ use super::server::Server;
 use crate::model::small_bundle;
 
 #[track_caller]
-fn run(program: &str, args: &[&str]) -> String {
+pub fn run(program: &str, args: &[&str]) -> String {
     let output = Command::new(program).args(args).output().expect(program);
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{program}: {text}");
     text
 }
 
-struct Orthanc {
+pub struct Orthanc {
     process: Child,
     port: String,
     folder: TempDir,
@@ -27,15 +27,21 @@ struct Orthanc {
 
 impl Orthanc {
     fn start() -> Self {
-        let folder = TempDir::new().unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let config = serde_json::json!({
+        Self::at(address, serde_json::json!({}))
+    }
+
+    /// With these settings over the usual ones.
+    pub fn at(address: SocketAddr, settings: serde_json::Value) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut config = serde_json::json!({
             "HttpServerEnabled": false,
             "DicomPort": address.port(),
             "DicomAlwaysAllowFind": true,
             "StorageDirectory": folder.path().join("files"),
             "IndexDirectory": folder.path().join("index"),
         });
+        config.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
         let file = folder.path().join("orthanc.json");
         fs::write(&file, config.to_string()).unwrap();
         let process = Command::new("Orthanc").arg(file).stderr(Stdio::null()).spawn().unwrap();
