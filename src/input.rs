@@ -89,6 +89,15 @@ pub fn discover(paths: &[PathBuf]) -> io::Result<Vec<Found>> {
     Ok(found)
 }
 
+/// The scan in a file or folder that must hold just one.
+pub fn load_one(path: &Path) -> anyhow::Result<Scan> {
+    match discover(&[path.into()])?.as_slice() {
+        [] => anyhow::bail!("it holds no DICOM or NIfTI file"),
+        [one] => Ok(one.load()?),
+        several => anyhow::bail!("it holds {} series, and one is needed", several.len()),
+    }
+}
+
 /// The regular files at and below `paths`, so that a pipe or a device is never opened.
 pub fn list(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let mut files = BTreeSet::new();

@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use itertools::Itertools;
 
 use crate::hub::Hub;
-use crate::model::{self, Bundle, Manifest, Network, Positions, REV_CT};
+use crate::input;
+use crate::model::{self, Bundle, Manifest, Model, Network, Options, Positions, REV_CT};
 use crate::nn::Gpt2Config;
+use crate::rebuilt::Rebuilt;
 
 const REV_CT_TERMS: &str = "\
 RevCT is by HCLTech Robotics, on Microsoft's encoder COLIPRI.
@@ -37,6 +39,16 @@ enum Action {
     Show {
         /// The bundle's folder [default: the pulled model]
         bundle: Option<PathBuf>,
+    },
+    /// Print a model's scores of one scan, to compare with published ones. The chest is not checked
+    Scores {
+        /// A folder with one DICOM series, or a NIfTI file
+        scan: PathBuf,
+        /// The model's bundle [default: the pulled model]
+        #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
+        model: Option<PathBuf>,
+        #[command(flatten)]
+        options: Options,
     },
 }
 
@@ -83,11 +95,34 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             writeln!(io::stdout(), "{REV_CT_TERMS}")?;
             install(|folder| REV_CT.pull(&Hub::from_env(), folder))?
         }
-        Action::Show { bundle } => verified(&bundle.or_else(model::installed).context(
-            "no model is installed: name a bundle, or run `ctscribe model pull rev-ct`",
-        )?)?,
+        Action::Show { bundle } => verified(&or_installed(bundle)?)?,
+        Action::Scores { scan, model, options } => {
+            return scores(&scan, &Model::load(&or_installed(model)?, options)?);
+        }
     };
     Ok(describe(&bundle, io::stdout().lock())?)
+}
+
+fn or_installed(bundle: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    (bundle.or_else(model::installed))
+        .context("no model is installed: name a bundle, or run `ctscribe model pull rev-ct`")
+}
+
+/// As a model's makers would run it: cropped at the centre, wherever the lungs are.
+fn scores(scan: &Path, model: &Model) -> anyhow::Result<()> {
+    let scan = input::load_one(scan).with_context(|| format!("cannot read {}", scan.display()))?;
+    let Rebuilt { volume, facts, .. } = Rebuilt::new(scan)?;
+    let Manifest { scope, preprocessing, .. } = model.manifest();
+    if let Some(objection) = scope.objection(&facts) {
+        bail!("{objection}");
+    }
+    let predicted = model.predict(volume.resample(preprocessing, &Default::default()))?;
+    let mut out = io::stdout().lock();
+    for it in predicted.predictions {
+        let flag = if it.present { "  flagged" } else { "" };
+        writeln!(out, "{:36}{:.3}{flag}", it.label, it.score)?;
+    }
+    Ok(())
 }
 
 fn verified(folder: &Path) -> Result<Bundle, model::Error> {

@@ -5,10 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::{fs, slice};
 
-use anyhow::bail;
 use sha2::{Digest, Sha256};
 
-use crate::input::{self, Scan};
+use crate::input;
 use crate::lungs::Lungs;
 use crate::outcome::Declined;
 use crate::rebuilt::Rebuilt;
@@ -48,17 +47,9 @@ impl Source {
 
     /// What serving would feed a model, or why serving would decline the scan.
     pub fn prepare(&self, grid: &Grid) -> anyhow::Result<Result<(Facts, Vec<f32>), Declined>> {
-        let rebuilt = Rebuilt::calibrated(self.load()?, self.calibration.as_ref());
+        let rebuilt = Rebuilt::calibrated(input::load_one(&self.path)?, self.calibration.as_ref());
         Ok(rebuilt.and_then(|Rebuilt { volume, facts, .. }| {
             Ok((facts, volume.resample(grid, &Lungs::find(&volume)?.bounds)))
         }))
-    }
-
-    fn load(&self) -> anyhow::Result<Scan> {
-        match input::discover(slice::from_ref(&self.path))?.as_slice() {
-            [] => bail!("it holds no DICOM or NIfTI file"),
-            [one] => Ok(one.load()?),
-            several => bail!("it holds {} series, and a row takes one", several.len()),
-        }
     }
 }

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::admin::{self, accounts};
 use crate::config::Config;
 use crate::deliver::{self, Object, Sent};
 use crate::dimse::{self, Endpoint, Status};
@@ -37,6 +38,9 @@ pub struct Args {
     /// The model's bundle [default: the pulled model for DICOM_DIR, else a small one for phantoms]
     #[arg(long, value_name = "BUNDLE", env = "CTSCRIBE_MODEL")]
     model: Option<PathBuf>,
+    /// Keep the node running until Ctrl-C, with its admin page
+    #[arg(long)]
+    stay: bool,
 }
 
 /// A PACS that hands on whatever it is sent.
@@ -56,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let data_dir = tempfile::TempDir::with_prefix("ctscribe-demo-")?;
     // A model of patients can make nothing of a phantom's caricatures.
-    let model = args.model.or_else(|| args.dicom_dir.as_ref().and(model::installed()));
+    let model = args.model.clone().or_else(|| args.dicom_dir.as_ref().and(model::installed()));
     let model = model.map_or_else(|| unpack_bundle(data_dir.path()), Ok)?;
     super::block_on(async {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
@@ -84,6 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             quiet_seconds: 0,
             patience_seconds: 0,
             destinations: [("pacs".into(), pacs.into())].into(),
+            admin: admin::Settings { enabled: args.stay, ..Default::default() },
             ..Config::default()
         };
         let stopping = super::serve::told_to_stop()?;
@@ -91,17 +96,32 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let node = Node::start(config).await?;
         let address = node.address().context("the node does not listen")?.to_string();
         let endpoint = Endpoint { ae_title, address };
+        let show = async {
+            push_and_show(&node, &endpoint, &objects, stored).await?;
+            if args.dicom_dir.is_none() {
+                let drawn = phantom().abnormalities.iter().join(", ");
+                println!("\nThe model saw only the pixels. Drawn into this phantom: {drawn}.");
+            }
+            stay(&node).await
+        };
         let result = tokio::select! {
-            result = push_and_show(&node, &endpoint, &objects, stored) => result,
+            result = show => result,
             () = stopping => Ok(()),
         };
         node.stop().await.and(result)
-    })?;
-    if args.dicom_dir.is_none() {
-        let drawn = phantom().abnormalities.iter().join(", ");
-        println!("\nThe model saw only the pixels. Drawn into this phantom: {drawn}.");
-    }
-    Ok(())
+    })
+}
+
+/// Never ends if the node has an admin page.
+async fn stay(node: &Node) -> anyhow::Result<()> {
+    let Some(url) = node.admin_url() else {
+        println!("`ctscribe demo --stay` keeps the node running, and shows its admin page.");
+        return Ok(());
+    };
+    let password = accounts::generate_password();
+    accounts::add_user(node.db(), "demo", &password, false, &super::settings::user()).await?;
+    println!("\nLog in at {url} as demo, with the password {}. Ctrl-C ends the demo.", password.0);
+    std::future::pending().await
 }
 
 /// It is not among those that the model learned from.

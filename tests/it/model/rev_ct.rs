@@ -146,11 +146,31 @@ fn the_installed_classifier_is_found_and_reports_probabilities_in_fixed_sentence
     assert!(findings.iter().all(|it| it["generated"].is_null()));
     let object = fs::read(home.path().join(line["objects"][0].as_str().unwrap())).unwrap();
     let object = String::from_utf8_lossy(&object);
-    assert_eq!(["122157", "Uncalibrated"].map(|code| object.matches(code).count()), [18, 0]);
+    assert_eq!(["Probability", "Uncalibrated"].map(|code| object.matches(code).count()), [18, 0]);
 
-    for (line, expected) in [("demo scan", "the model RevCT"), ("model show", "NOT the published")]
-    {
+    let score = format!("{:36}{:.3}", Label::ALL[0], findings[0]["score"].as_f64().unwrap());
+    for (line, expected) in [
+        ("demo scan", "the model RevCT"),
+        ("model show", "NOT the published"),
+        ("model scores scan", &score),
+    ] {
         let shown = String::from_utf8(run(line).output().unwrap().stdout).unwrap();
         assert!(shown.contains(expected), "{shown}");
     }
+}
+
+#[test]
+fn scores_are_printed_for_part_of_a_chest_but_never_outside_the_scope() {
+    let folder = TempDir::new().unwrap();
+    let [bundle, scan] = ["bundle", "scan"].map(|name| folder.path().join(name));
+    Phantom { scanned_mm: 0.0..144.0, ..Phantom::default() }.write(&scan).unwrap();
+    let scores = |widest_mm: f64| {
+        let pointer = "/scope/max_slice_spacing_mm";
+        let source = edited(&small_rev_ct(), "variant.json", pointer, json!(widest_mm));
+        fs::remove_dir_all(&bundle).ok();
+        REV_CT.import(source.path(), &bundle).unwrap();
+        ctscribe().args(["model", "scores", "--model"]).args([&bundle, &scan]).output().unwrap()
+    };
+    assert_eq!(String::from_utf8(scores(5.0).stdout).unwrap().lines().count(), 18);
+    assert!(String::from_utf8(scores(1.0).stderr).unwrap().contains("only slices up to 1 mm"));
 }
