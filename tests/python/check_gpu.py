@@ -9,7 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compare import BASELINE, ORACLE, SCRIPTS, call, print_table, run_ctscribe, run_pytorch, verdict, write_phantom
+from compare import (
+    BASELINE,
+    ORACLE,
+    SCRIPTS,
+    call,
+    print_table,
+    run_ctscribe,
+    run_pytorch,
+    verdict,
+    write_phantom,
+)
 
 
 def main() -> None:
