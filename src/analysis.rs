@@ -125,9 +125,7 @@ fn report(
         Some((_, Some(objection))) => Assessment::NotAssessed(objection),
         Some((model, None)) => {
             let grid = &model.manifest().preprocessing;
-            let input = timed(&mut seconds.resample, || {
-                volume.resample_into(model.spare_input(), grid, &lungs.bounds)
-            });
+            let input = timed(&mut seconds.resample, || volume.resample(grid, &lungs.bounds));
             drop(volume);
             let predicted = model.predict(input)?;
             seconds.classify = predicted.classify.as_secs_f64();

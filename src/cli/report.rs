@@ -1,13 +1,14 @@
 //! `ctscribe report`.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
+use std::{fs, hint};
 
 use anyhow::{Context, ensure};
 use chrono::Local;
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -57,6 +58,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
     let models = Models::load(args.model, &args.impression.over(Default::default()), args.options)?;
+    if let Some(model) = &models.findings {
+        warm_memory(model.manifest().preprocessing.shape);
+    }
 
     let mut stdout = io::stdout().lock();
     for found in &scans {
@@ -73,6 +77,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A scan gets the pages that the one before it freed, but the first would get fresh ones, and
+/// touching those takes ten times as long as reading and resampling into them. So room for its grid,
+/// and as much again for its volume, is touched here and left with the allocator.
+fn warm_memory(shape: [usize; 3]) {
+    let touched = || rayon::iter::repeat_n(1.0, shape.iter().product()).collect::<Vec<f32>>();
+    hint::black_box([touched(), touched()]);
 }
 
 fn analyse(found: &Found, models: &Models) -> anyhow::Result<Analysis> {

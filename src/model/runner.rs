@@ -2,11 +2,10 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{hint, mem, thread};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokenizers::{DecodeOptions, Tokenizer};
 
@@ -22,7 +21,6 @@ use crate::nn::{CtAgrg, Engine, RevCt};
 pub struct Model {
     bundle: Arc<Bundle>,
     requests: mpsc::Sender<Request>,
-    first_input: Arc<Mutex<Vec<f32>>>,
 }
 
 /// What the model made of one scan, and how long it worked. Waiting for a turn is not counted.
@@ -69,8 +67,7 @@ impl Model {
             .spawn(serve)
             .map_err(|error| Error::Start(error.into()))?;
         tracing::info!("the model {} {} runs on the {engine}", bundle.id.name, bundle.id.version);
-        let first_input = Arc::new(Mutex::new(warm_memory(bundle.manifest.preprocessing.shape)));
-        Ok(Self { bundle, requests, first_input })
+        Ok(Self { bundle, requests })
     }
 
     /// What reports call the model.
@@ -88,27 +85,12 @@ impl Model {
         &self.bundle.manifest
     }
 
-    /// Memory for the first volume on the manifest's grid, and nothing after that.
-    pub fn spare_input(&self) -> Vec<f32> {
-        mem::take(&mut self.first_input.lock().expect("no holder panics"))
-    }
-
     /// Reads a volume on the manifest's grid. Blocks until the model has had its turn.
     pub fn predict(&self, volume: Vec<f32>) -> Result<Predicted, Error> {
         let (reply, result) = mpsc::channel();
         self.requests.send(Request { volume, reply }).map_err(|_| Error::Panicked)?;
         result.recv().map_err(|_| Error::Panicked)?
     }
-}
-
-/// A scan gets the pages that the one before it freed, but the first would get fresh ones, and
-/// touching those takes ten times as long as reading and resampling into them. So its grid is
-/// touched here, and as much again is left with the allocator for its volume.
-fn warm_memory(shape: [usize; 3]) -> Vec<f32> {
-    let touched = || rayon::iter::repeat_n(1.0, shape.iter().product()).collect::<Vec<f32>>();
-    let input = touched();
-    drop(hint::black_box(touched()));
-    input
 }
 
 struct Runner {

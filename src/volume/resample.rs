@@ -100,11 +100,6 @@ impl Volume {
     /// The volume on `grid`, normalised, with the last axis running fastest. The crop is centred
     /// unless that would cut `keep`.
     pub fn resample(&self, grid: &Grid, keep: &Bounds) -> Vec<f32> {
-        self.resample_into(Vec::new(), grid, keep)
-    }
-
-    /// The same, in the memory of `output` if that has the grid's size.
-    pub fn resample_into(&self, mut output: Vec<f32>, grid: &Grid, keep: &Bounds) -> Vec<f32> {
         let [slabs, rows, columns] = array::from_fn(|index| Axis::new(self, grid, index, keep));
         // Lines are read along whichever of a slab's axes is the closer in the volume's memory.
         let transposed = rows.stride < columns.stride;
@@ -123,9 +118,7 @@ impl Volume {
         let width = grid.shape[2];
         // The distances in a slab between the samples of a line, and between lines.
         let (across, down) = if transposed { (width, 1) } else { (1, width) };
-        if output.len() != grid.shape.iter().product::<usize>() {
-            output = vec![0.0; grid.shape.iter().product()];
-        }
+        let mut output = vec![0.0; grid.shape.iter().product()];
         output.par_chunks_mut(grid.shape[1] * width).enumerate().for_each(|(index, slab)| {
             // TorchIO's padding is known only at the end.
             slab.fill(if is_torchio { f32::INFINITY } else { floor });
