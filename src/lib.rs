@@ -1,15 +1,20 @@
 //! A DICOM node that drafts chest CT reports. `docs/architecture.md` is the map of the code.
 
 pub mod admin;
+pub mod allocator;
 pub mod analysis;
 pub mod atomic;
+pub mod backfill;
 pub mod causes;
+pub mod check;
 pub mod cli;
+pub mod commitment;
 pub mod config;
 pub mod data_dir;
 pub mod dataset;
 pub mod db;
 pub mod deliver;
+pub mod dicomweb;
 pub mod dimse;
 pub mod eval;
 pub mod http;
