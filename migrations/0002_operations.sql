@@ -60,6 +60,38 @@ join ctscribe.studies as study on study.id = series.study_id
 left join ctscribe.analyses as analysis
     on analysis.series_id = series.id and analysis.revision = series.revision;
 
+create or replace view audit.reports as
+select
+    report.id as report_id,
+    series.series_uid,
+    study.study_uid,
+    study.patient_id,
+    study.accession,
+    report.created_at,
+    report.predecessor_id,
+    not exists (select from ctscribe.reports where predecessor_id = report.id) as is_current,
+    analysis.software_version,
+    analysis.model_name,
+    analysis.model_version,
+    measured.*,
+    analysis.impression,
+    analysis.narrative,
+    analysis.seconds,
+    -- Version 0.1.0 had no model for it.
+    coalesce(analysis.impression_origin ->> 'source', 'list') as impression_source,
+    coalesce(analysis.impression_origin ->> 'why', 'no-model') as impression_why,
+    analysis.impression_origin ->> 'model' as impression_model,
+    analysis.impression_origin ->> 'token' as impression_token,
+    analysis.impression_origin ->> 'generated' as impression_generated
+from ctscribe.reports as report
+join ctscribe.analyses as analysis using (id)
+join ctscribe.series on series.id = analysis.series_id
+join ctscribe.studies as study on study.id = report.study_id
+cross join jsonb_to_record(analysis.measurements) as measured (
+    lung_volume_ml float8, left_lung_volume_ml float8, right_lung_volume_ml float8,
+    mean_hu float8, laa950_percent float8, perc15_hu float8
+);
+
 create or replace view audit.events as
 select
     event.id as event_id, event.at, event.kind, series.series_uid, event.report_id, event.detail,

@@ -10,14 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-/// Makes a folder if need be, and closes it to others even if they made it.
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    make_durable(folder)?;
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
-}
-
-/// A file that is synced is durable only once each folder above it is.
-fn make_durable(folder: &Path) -> io::Result<()> {
+/// Makes a private folder if there is none. A file that is synced is durable only once each folder
+/// above it is.
+pub fn make_durable(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     for folder in folder.canonicalize()?.ancestors() {
         File::open(folder).and_then(|folder| folder.sync_all()).ok();
@@ -37,6 +32,11 @@ impl DataDir {
     pub fn claim(path: &Path) -> anyhow::Result<Self> {
         let open = || {
             make_durable(path)?;
+            // The images are private even if a copy of the folder has left them open.
+            let spool = path.join("spool");
+            if spool.exists() {
+                fs::set_permissions(spool, fs::Permissions::from_mode(0o700))?;
+            }
             File::options().create(true).append(true).mode(0o600).open(path.join("lock"))
         };
         let lock =

@@ -27,7 +27,7 @@ struct Json<'a> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.location.into_config()?;
     super::block_on(async {
-        let status = Database::reach(&config).await?.db.status().await?;
+        let status = Database::running(&config).await?.db.status().await?;
         let problems = status.problems();
         if args.json {
             println!("{}", serde_json::to_string(&Json { status: &status, problems: &problems })?);

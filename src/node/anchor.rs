@@ -12,7 +12,7 @@ use anyhow::Context;
 use itertools::Itertools;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, error, info};
+use tracing::{error, info, warn};
 
 use crate::atomic;
 use crate::causes::Causes;
@@ -51,26 +51,30 @@ impl Anchor {
 
     /// Seals every second until `stop`, and once more then.
     pub(super) async fn run(mut self, stop: CancellationToken) {
+        let mut was_failing = false;
         loop {
             let is_last = stop.is_cancelled();
-            let has_more = self.advance(is_last).await.unwrap_or_else(|error| {
-                // The workers and the disk's watch say what is wrong.
-                debug!("cannot seal the audit yet: {}", Causes(error.as_ref()));
-                false
-            });
+            let advanced = self.advance(is_last).await;
+            if let Err(error) = &advanced
+                && !was_failing
+            {
+                warn!("cannot seal the audit or keep its head yet: {}", Causes(error.as_ref()));
+            }
+            was_failing = advanced.is_err();
             if is_last {
                 return;
             }
-            if !has_more {
+            if !matches!(advanced, Ok(true)) {
                 stop.run_until_cancelled(tokio::time::sleep(INTERVAL)).await;
             }
         }
     }
 
+    /// Returns whether more waits to be sealed.
     async fn advance(&mut self, must_log: bool) -> anyhow::Result<bool> {
+        let has_more = self.db.seal().await?;
         // The file is read anew, so that an admin can take a line out while the node runs.
         let kept = Self::read(&self.data_dir)?;
-        let has_more = self.db.seal().await?;
         let (head, holds) = self.db.head_after(kept.last()).await?;
         let Some(head) = head.filter(|head| Some(head) != kept.last() || must_log) else {
             return Ok(has_more);

@@ -50,7 +50,10 @@ impl Presence {
                 other.name
             );
         }
-        spool.put(&mark(id), Bytes::from(name.clone())).await?;
+        // A worker must be able to start on a full disk, to purge it.
+        if !spool.has(&mark(id)).await? {
+            spool.put(&mark(id), Bytes::from(name.clone())).await?;
+        }
 
         let destinations = config.destinations.keys().filter(|_| config.role.works());
         let process = Process {

@@ -90,7 +90,7 @@ impl Spool {
     /// A spool in a folder, which is made if need be. Each write syncs the file and its folder.
     pub fn in_folder(folder: &Path, watermark: Watermark) -> anyhow::Result<Self> {
         let open = || {
-            crate::data_dir::make_private(folder)?;
+            crate::data_dir::make_durable(folder)?;
             anyhow::Ok(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true))
         };
         let files =

@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -16,6 +16,7 @@ use anyhow::{Context, ensure};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::unistd::{Uid, User};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::{POLL, START_TIMEOUT, shut_down};
 
@@ -54,6 +55,12 @@ impl Home {
         let short =
             is_too_long.then(|| TempDir::with_prefix_in("ctscribe-", "/tmp")).transpose()?;
         if let Some((user, group)) = account {
+            // A backup that root took or restored is root's throughout. The folder itself goes last.
+            if owner.0 == 0 {
+                for entry in WalkDir::new(&path).min_depth(1) {
+                    lchown(entry?.path(), Some(user), Some(group))?;
+                }
+            }
             let mut folders = [&*path].into_iter().chain(short.as_ref().map(TempDir::path));
             folders.try_for_each(|folder| chown(folder, Some(user), Some(group)))?;
         }

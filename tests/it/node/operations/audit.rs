@@ -161,7 +161,7 @@ fn a_rerun_sends_a_new_report_and_names_who_asked() {
     assert!(server.terminate());
     let queued = succeeds(&mut server.command(&["rerun", "--accession", "2"]));
     assert!(queued.contains("series 2: it will be analysed again"), "{queued}");
-    fails(&mut server.command(&["status"]), "no worker is running");
+    fails(&mut server.command(&["status"]), "no node with a private database is running");
     succeeds(&mut server.command(VERIFY));
     server.restart("");
     server.await_rows("select count(*) from audit.events where kind = 'declined'", &["2"]);
