@@ -78,11 +78,7 @@ select
     analysis.narrative,
     analysis.seconds,
     -- Version 0.1.0 had no model for it.
-    coalesce(analysis.impression_origin ->> 'source', 'list') as impression_source,
-    coalesce(analysis.impression_origin ->> 'why', 'no-model') as impression_why,
-    analysis.impression_origin ->> 'model' as impression_model,
-    analysis.impression_origin ->> 'token' as impression_token,
-    analysis.impression_origin ->> 'generated' as impression_generated
+    coalesce(analysis.impression_origin, '{"source": "list", "why": "no-model"}') as impression_origin
 from ctscribe.reports as report
 join ctscribe.analyses as analysis using (id)
 join ctscribe.series on series.id = analysis.series_id

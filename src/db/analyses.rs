@@ -10,7 +10,7 @@ use super::{Db, Instance, Result, events, lock_study_of, text};
 use crate::lungs::Measurements;
 use crate::model::ModelId;
 use crate::outcome::Declined;
-use crate::report::Finding;
+use crate::report::{Finding, Origin};
 
 /// Whether a series is to be analysed now.
 #[derive(Debug)]
@@ -47,6 +47,7 @@ pub struct Summary<'a> {
     pub measurements: Measurements,
     pub findings: &'a [Finding],
     pub impression: &'a str,
+    pub impression_origin: &'a Origin,
     pub narrative: String,
 }
 
@@ -116,8 +117,8 @@ impl Db {
             with ended as (update ctscribe.series set starts = 0 where id = $2)
             insert into ctscribe.analyses (
                 id, series_id, revision, software_version, seconds, reason, detail, draft, rank,
-                model_name, model_version, measurements, impression, narrative)
-            values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+                model_name, model_version, measurements, impression, narrative, impression_origin)
+            values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
             on conflict (series_id, revision) do nothing";
         let query = sqlx::query(sql)
             .bind(id)
@@ -133,7 +134,8 @@ impl Db {
             .bind(model.map(|it| &it.version))
             .bind(summary.map(|it| Json(it.measurements)))
             .bind(summary.map(|it| text(it.impression)))
-            .bind(summary.map(|it| text(&it.narrative)));
+            .bind(summary.map(|it| text(&it.narrative)))
+            .bind(summary.map(|it| Json(storable(it.impression_origin))));
         if query.execute(&mut *transaction).await?.rows_affected() == 1 {
             for finding in summary.map_or(&[][..], |it| it.findings) {
                 let sql = "insert into ctscribe.findings values ($1, $2, $3, $4, $5, $6)";
@@ -154,4 +156,10 @@ impl Db {
         queue(&mut transaction, Settle { study_id }, Duration::ZERO).await?;
         Ok(transaction.commit().await?)
     }
+}
+
+fn storable(origin: &Origin) -> Origin {
+    let [model, token, generated] =
+        [&origin.model, &origin.token, &origin.generated].map(|it| it.as_deref().map(text));
+    Origin { model, token, generated, ..*origin }
 }

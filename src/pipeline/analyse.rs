@@ -174,6 +174,7 @@ fn summary(Reported { draft, rank }: &Reported) -> serde_json::Result<Summary<'_
         measurements: report.measurements,
         findings: &report.findings,
         impression: &report.impression,
+        impression_origin: &report.impression_origin,
         narrative: report.to_string(),
     })
 }

@@ -7,6 +7,7 @@ mod delivery;
 mod impressions;
 mod interop;
 mod network;
+mod operations;
 mod pacs;
 mod scanner;
 pub mod server;

@@ -34,13 +34,18 @@ pub struct Server {
 impl Server {
     /// A node with this configuration file. Unless that says otherwise, it waits for no quiet.
     pub fn start(config: &str) -> Self {
+        Self::start_as(config, |serve| serve)
+    }
+
+    /// The same, with a command made from the usual one.
+    pub fn start_as(config: &str, adapt: impl FnOnce(Command) -> Command) -> Self {
         let folder = TempDir::new().unwrap();
-        let (process, address, url) = launch(folder.path(), config);
+        let (process, address, url) = launch(folder.path(), config, adapt);
         Self { address, url, process, folder }
     }
 
     pub fn restart(&mut self, config: &str) {
-        (self.process, self.address, self.url) = launch(self.folder.path(), config);
+        (self.process, self.address, self.url) = launch(self.folder.path(), config, |serve| serve);
     }
 
     pub fn kill(&mut self) {
@@ -53,7 +58,22 @@ impl Server {
         if let Ok(None) = self.process.try_wait() {
             kill(Pid::from_raw(self.process.id() as i32), Signal::SIGTERM).unwrap();
         }
+        self.wait()
+    }
+
+    pub fn wait(&mut self) -> bool {
         self.process.wait().unwrap().success()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// Another command, with this node's configuration.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = ctscribe();
+        command.args(arguments).arg("--config").arg(self.folder.path().join("ctscribe.toml"));
+        command
     }
 
     pub fn data_dir(&self) -> PathBuf {
@@ -75,10 +95,7 @@ impl Server {
     }
 
     pub fn session(&self) -> Session {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let connect =
-            || runtime.block_on(PgConnection::connect(&self.url)).map_err(|it| it.to_string());
-        Session { connection: eventually(connect), runtime }
+        Session::open(&self.url)
     }
 
     pub fn rows(&self, sql: &str) -> Vec<String> {
@@ -117,16 +134,23 @@ impl Drop for Server {
     }
 }
 
-fn launch(folder: &Path, config: &str) -> (Child, SocketAddr, String) {
+fn launch(
+    folder: &Path,
+    config: &str,
+    adapt: impl FnOnce(Command) -> Command,
+) -> (Child, SocketAddr, String) {
     let quiet = if config.contains("quiet_seconds") { "" } else { "quiet_seconds = 0" };
     let (file, log) = (folder.join("ctscribe.toml"), folder.join("log"));
     fs::write(&file, format!("listen = '127.0.0.1:0'\n{quiet}\n{config}")).unwrap();
     let mut serve = ctscribe();
-    serve.arg("serve").arg("--config").arg(&file).stderr(File::create(&log).unwrap());
-    let mut process = serve.spawn().unwrap();
+    serve.arg("serve").arg("--config").arg(&file);
+    let mut process = adapt(serve).stderr(File::create(&log).unwrap()).spawn().unwrap();
     let address = eventually(|| {
         let log = fs::read_to_string(&log).unwrap();
         assert!(process.try_wait().unwrap().is_none(), "{log}");
+        if log.contains("the worker is ready") {
+            return Ok(SocketAddr::from(([127, 0, 0, 1], 0)));
+        }
         let line = log.split_once("listening on ").and_then(|(_, rest)| rest.split_once('\n'));
         line.map(|(address, _)| address.parse().unwrap()).ok_or(log)
     });
@@ -140,6 +164,19 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn open(url: &str) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let connect = || runtime.block_on(PgConnection::connect(url)).map_err(|it| it.to_string());
+        Self { connection: eventually(connect), runtime }
+    }
+
+    /// Why a statement fails, as it must.
+    #[track_caller]
+    pub fn error(&mut self, sql: &str) -> String {
+        let query = sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.connection);
+        self.runtime.block_on(query).expect_err(sql).to_string()
+    }
+
     /// The rows as `psql --no-align` prints them.
     pub fn rows(&mut self, sql: &str) -> Vec<String> {
         let query = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection);

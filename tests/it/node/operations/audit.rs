@@ -141,7 +141,8 @@ fn the_docs_queries_run_for_a_role_that_sees_the_views_alone() {
         for query in &queries {
             assert!(!session.rows(&query.replace("A123", "1")).is_empty(), "{query}");
         }
-        for sql in ["table ctscribe.studies", "table graphile_worker.jobs", "create table audit.x ()"]
+        for sql in
+            ["table ctscribe.studies", "table graphile_worker.jobs", "create table audit.x ()"]
         {
             assert!(session.error(sql).contains("permission denied"), "{sql}");
         }

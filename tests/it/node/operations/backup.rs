@@ -11,9 +11,9 @@ use crate::node::server::Server;
 
 /// Backs up a node that holds a report and half a series, loses it, and carries on from the backup.
 fn back_up_and_restore(scripts: &[String], databases: [Option<String>; 2]) {
-    let [config, restored_config] = databases.each_ref().map(|url| {
-        url.as_ref().map(|url| format!("database_url = '{url}'\n")).unwrap_or_default()
-    });
+    let [config, restored_config] = databases
+        .each_ref()
+        .map(|url| url.as_ref().map(|url| format!("database_url = '{url}'\n")).unwrap_or_default());
     let folder = tempfile::tempdir().unwrap();
     let shell = |script: &str, data: &Path, url: &Option<String>| {
         let programs = Path::new(env!("CARGO_BIN_EXE_ctscribe")).parent().unwrap();
@@ -34,8 +34,10 @@ fn back_up_and_restore(scripts: &[String], databases: [Option<String>; 2]) {
     let data = folder.path().join("restored");
     shell(&scripts[1], &data, &databases[1]);
     let pacs = Pacs::start();
-    let restored =
-        Server::start(&format!("data_dir = {data:?}\n{restored_config}{}", pacs.destination("pacs")));
+    let restored = Server::start(&format!(
+        "data_dir = {data:?}\n{restored_config}{}",
+        pacs.destination("pacs")
+    ));
     assert!(pacs.await_objects(3)[..3] == offered[..3]);
     push(restored.address, &study(2)[30..]);
     restored.await_rows(SERIES, &["reported||64"; 2]);

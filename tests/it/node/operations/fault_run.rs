@@ -69,7 +69,8 @@ fn every_acknowledged_image_is_kept_and_each_study_has_one_current_draft() {
         relay.address,
         s3.config
     );
-    let [receiver, worker] = ["receiver", "worker"].map(|role| format!("role = '{role}'\n{shared}"));
+    let [receiver, worker] =
+        ["receiver", "worker"].map(|role| format!("role = '{role}'\n{shared}"));
     let mut receivers = [(); 2].map(|()| Server::start(&receiver));
     let mut workers = [(); 2].map(|()| Server::start(&worker));
 
@@ -204,10 +205,13 @@ fn account_for(seed: u64, node: &Server, s3: &Seaweed, offered: &[Offered]) {
     let files = phantom.files();
     assert!(kept.sorted().eq(files.iter().map(data_set).sorted()), "study {seed}");
 
-    let is_ours = |it: &&Offered| series::identify(&it.file).unwrap().study_uid == phantom.study_uid();
-    let objects: BTreeSet<_> = offered.iter().filter(is_ours).map(|it| (&it.class, &it.uid, &it.file)).collect();
+    let is_ours =
+        |it: &&Offered| series::identify(&it.file).unwrap().study_uid == phantom.study_uid();
+    let objects: BTreeSet<_> =
+        offered.iter().filter(is_ours).map(|it| (&it.class, &it.uid, &it.file)).collect();
     assert!(objects.iter().map(|it| it.1).all_unique(), "a retry sent other bytes");
-    let drafts = objects.iter().filter(|it| it.0 == sr::Kind::Narrative.sop_class_uid()).collect_vec();
+    let drafts =
+        objects.iter().filter(|it| it.0 == sr::Kind::Narrative.sop_class_uid()).collect_vec();
     let names = |file: &Bytes, uid: &str| memmem::find(file, uid.as_bytes()).is_some();
     let is_superseded = |uid| drafts.iter().any(|it| it.1 != uid && names(it.2, uid));
     let current = drafts.iter().filter(|it| !is_superseded(it.1)).collect_vec();

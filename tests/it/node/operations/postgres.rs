@@ -27,7 +27,8 @@ fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
 fn tls_is_verified_and_the_password_comes_from_a_file_and_is_never_shown() {
     let folder = tempfile::tempdir().unwrap();
     let account = Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().unwrap());
-    let hand_over = |path: &_| chown(path, account.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
+    let hand_over =
+        |path: &_| chown(path, account.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
     let write = |name: &str, text: &str| {
         let path = folder.path().join(name);
         fs::write(&path, text).unwrap();
@@ -56,14 +57,16 @@ fn tls_is_verified_and_the_password_comes_from_a_file_and_is_never_shown() {
     postgres.args(["-l", "-h", "127.0.0.1", "-p", &port.to_string(), "-k"]).arg(folder.path());
     let _postgres = Running(postgres.stderr(Stdio::null()).spawn().unwrap());
     let socket = folder.path().display();
-    let mut dba = Session::open(&format!("postgres:///postgres?host={socket}&port={port}&user=dba"));
+    let mut dba =
+        Session::open(&format!("postgres:///postgres?host={socket}&port={port}&user=dba"));
     dba.rows(&format!("create role node login password '{PASSWORD}'; create role reader"));
     dba.rows("create database site owner node");
 
     let url = |host: &str, root: &str| {
         format!("postgres://node@{host}:{port}/site?sslmode=verify-full&sslrootcert={root}")
     };
-    let (root, other) = (write("ca.pem", &ours.pem()), write("other.pem", &authority("other").pem()));
+    let (root, other) =
+        (write("ca.pem", &ours.pem()), write("other.pem", &authority("other").pem()));
     let server = Server::start(&format!(
         "database_url = '{}'\ndatabase_password_file = '{}'",
         url("127.0.0.1", &root),

@@ -62,7 +62,8 @@ fn a_disk_that_fills_is_never_acknowledged_and_the_node_recovers_by_itself() {
         assert_eq!(scanner.store(&files[30]), 0xA700);
         assert_eq!(server.rows(SERIES), ["||30"]);
         let cause = if megabytes == 0 { "No space left" } else { "min_free_megabytes" };
-        let refusal = server.rows("select detail from audit.events where kind = 'instance-refused'");
+        let refusal =
+            server.rows("select detail from audit.events where kind = 'instance-refused'");
         assert!(refusal[0].contains(cause), "{refusal:?}");
         if megabytes > 0 {
             await_status(&server, false, "nearly full");
