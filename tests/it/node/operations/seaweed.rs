@@ -14,6 +14,8 @@ use super::{Running, free_ports};
 use crate::node::eventually;
 
 pub const SECRET: &str = "a-secret-for-one-test";
+/// Each has a port for HTTP and one for gRPC.
+const PARTS: [&str; 4] = ["master", "volume", "filer", "s3"];
 
 pub struct Seaweed {
     /// The lines of a configuration file that use its bucket.
@@ -21,6 +23,7 @@ pub struct Seaweed {
     pub spool: Spool,
     pub runtime: Runtime,
     process: Running,
+    ports: [u16; 8],
     _folder: TempDir,
 }
 
@@ -38,14 +41,14 @@ impl Seaweed {
 
         let ports: [u16; 8] = free_ports();
         let [master, master_grpc, .., s3, _] = ports;
-        let flags = ["master", "volume", "filer", "s3"]
+        let flags = PARTS
             .into_iter()
             .flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
         let mut weed = Command::new("weed");
         weed.current_dir(folder.path()).args(["-logtostderr=true", "server", "-dir=.", "-s3"]);
         weed.args(["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]);
         weed.args(flags.zip(ports).map(|(flag, port)| format!("{flag}={port}")));
-        weed.args(["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.electionTimeout=1s"]);
+        weed.args(["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.peers=none"]);
         weed.args(["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]);
         weed.args(["-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0"]);
         let process = Running(weed.stderr(File::create(path("log")).unwrap()).spawn().unwrap());
@@ -67,11 +70,20 @@ impl Seaweed {
         let spool = toml::from_str::<Config>(&config).unwrap().open_spool().unwrap();
         let runtime = Runtime::new().unwrap();
         eventually(|| runtime.block_on(spool.probe()).map_err(|it| format!("{it}\n{}", log())));
-        Self { config, spool, runtime, process, _folder: folder }
+        Self { config, spool, runtime, process, ports, _folder: folder }
     }
 
     pub fn kill(&mut self) {
         self.process.0.kill().unwrap();
         self.process.0.wait().unwrap();
+    }
+}
+
+/// It has no setting for where these sockets go.
+impl Drop for Seaweed {
+    fn drop(&mut self) {
+        for (part, ports) in PARTS.iter().zip(self.ports.chunks(2)) {
+            fs::remove_file(format!("/tmp/seaweedfs-{part}-grpc-{}.sock", ports[1])).ok();
+        }
     }
 }
