@@ -10,14 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-/// Makes a folder if need be, and closes it to others even if they made it.
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    make_durable(folder)?;
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
-}
-
-/// A file that is synced is durable only once each folder above it is.
-fn make_durable(folder: &Path) -> io::Result<()> {
+/// Makes a private folder if there is none. A file that is synced is durable only once each folder
+/// above it is.
+pub fn make_durable(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     for folder in folder.canonicalize()?.ancestors() {
         File::open(folder).and_then(|folder| folder.sync_all()).ok();
@@ -37,6 +32,11 @@ impl DataDir {
     pub fn claim(path: &Path) -> anyhow::Result<Self> {
         let open = || {
             make_durable(path)?;
+            // The images are private even if a copy of the folder has left them open.
+            let spool = path.join("spool");
+            if spool.exists() {
+                fs::set_permissions(spool, fs::Permissions::from_mode(0o700))?;
+            }
             File::options().create(true).append(true).mode(0o600).open(path.join("lock"))
         };
         let lock =
@@ -59,14 +59,18 @@ impl DataDir {
         Ok((&self.lock).write_all(url.as_bytes())?)
     }
 
+    /// Whether a node runs in a folder. Asking takes the lock for an instant.
+    pub fn is_claimed(path: &Path) -> bool {
+        File::open(path.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
     /// The private database's URL, if a node runs in the folder.
     pub fn published_url(path: &Path) -> anyhow::Result<String> {
         let no_node =
             || format!("no node with a private database is running in {}", path.display());
-        let lock = path.join("lock");
-        let url = fs::read_to_string(&lock).with_context(no_node)?;
-        // Asking takes the lock for an instant. A node that is starting has published nothing.
-        if url.is_empty() || File::open(lock)?.try_lock_shared().is_ok() {
+        let url = fs::read_to_string(path.join("lock")).with_context(no_node)?;
+        // A node that is starting has published nothing.
+        if url.is_empty() || !Self::is_claimed(path) {
             bail!(no_node());
         }
         Ok(url)
