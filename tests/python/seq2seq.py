@@ -1,6 +1,6 @@
 """The paper's generation in transformers: the reference for parity, and the baseline for speed.
 
-    seq2seq.py MODEL TEXT...        prints the tokens that each text gets, as JSON
+seq2seq.py MODEL TEXT...        prints the tokens that each text gets, as JSON
 """
 
 import json
