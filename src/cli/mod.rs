@@ -47,7 +47,7 @@ enum Command {
     Label(label::Args),
     /// Write the Impression of each report in a table
     Impression(impression::Args),
-    /// Measure a model on a data set
+    /// Measure a model on a data set, or Impressions against the radiologists' own
     Evaluate(evaluate::Args),
     /// Import and inspect model bundles
     Model(model::Args),
