@@ -61,7 +61,7 @@ impl Link {
                 "Try again later".into()
             }
             Error::Rejected(_) | Error::Aborted | Error::Unsupported(_) => {
-                format!("Have the AE title {calling} added to those that it allows this")
+                format!("If it does not know the AE title {calling}, have that registered there")
             }
             Error::Closed | Error::Transport(_) | Error::Stalled(_) if self.tls.is_none() => {
                 format!(

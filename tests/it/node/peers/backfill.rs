@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::archive::{Archive, object, text};
-use super::{assert_has, beside, said};
+use super::{assert_has, said};
 use crate::node::scanner::{number, push};
 use crate::node::server::{Server, ctscribe};
 
@@ -51,7 +51,7 @@ proptest! {
 }
 
 fn start(server: &Server, args: &[&str]) -> Child {
-    let mut command = beside(server, &[&["backfill"], args].concat());
+    let mut command = server.command(&[&["backfill"], args].concat());
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 

@@ -6,7 +6,7 @@ use std::thread;
 use dicom_dictionary_std::uids;
 
 use super::archive::Archive;
-use super::{alone, announced, assert_has, beside, said, unused_address};
+use super::{alone, announced, assert_has, said, unused_address};
 use crate::model::small_bundle;
 use crate::node::server::Server;
 
@@ -83,7 +83,7 @@ fn a_node_is_left_as_it_was_whether_it_runs_or_not() {
     let mut server = Server::start("");
     let listen = server.address.to_string();
     let check =
-        |server: &Server| said(beside(server, &["check", "--listen", &listen]).output().unwrap());
+        |server: &Server| said(server.command(&["check", "--listen", &listen]).output().unwrap());
     let events = server.rows("select * from audit.events");
     let (succeeded, output) = check(&server);
     assert!(succeeded, "{output}");

@@ -145,5 +145,5 @@ fn an_object_that_is_never_kept_is_given_up_until_it_is_resent() {
     assert_eq!(server.rows(STATES), ["delivered|committed|t"]);
     let events = server.rows("select kind, actor from audit.events").join("\n");
     assert_has(&events, &["delivery-resent|ann", "committed|PACS at 127.0.0.1"]);
-    assert!(super::beside(&server, &["audit", "verify"]).output().unwrap().status.success());
+    assert!(server.command(&["audit", "verify"]).output().unwrap().status.success());
 }

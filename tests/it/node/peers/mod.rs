@@ -13,7 +13,7 @@ mod tls;
 mod web;
 
 use std::net::{SocketAddr, TcpListener};
-use std::process::{Command, Output};
+use std::process::Output;
 
 use super::server::{Server, ctscribe};
 
@@ -29,13 +29,6 @@ fn unused_address() -> SocketAddr {
 fn announced(server: &Server, name: &str) -> String {
     let log = server.log();
     log.split_once(&format!("{name} is at ")).unwrap().1.lines().next().unwrap().into()
-}
-
-/// A command with a node's configuration.
-fn beside(server: &Server, args: &[&str]) -> Command {
-    let mut command = ctscribe();
-    command.args(args).arg("--config").arg(server.data_dir().with_file_name("ctscribe.toml"));
-    command
 }
 
 /// Whether a command succeeded, and all that it printed.

@@ -8,7 +8,7 @@ use ctscribe::phantom::Phantom;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{announced, assert_has, beside, said, unused_address};
+use super::{announced, assert_has, said, unused_address};
 use crate::node::interop::{Orthanc, run};
 use crate::node::scanner::push;
 use crate::node::server::Server;
@@ -59,7 +59,7 @@ fn with_mutual_tls_throughout_a_report_reaches_orthanc_and_is_committed_to() {
             "DicomModalities": {"node": node},
         }),
     );
-    let (succeeded, output) = said(beside(&server, &["check"]).output().unwrap());
+    let (succeeded, output) = said(server.command(&["check"]).output().unwrap());
     assert!(succeeded && output.contains("it accepts storage commitment\n"), "{output}");
 
     let tls = ["+tls", &their_key, &theirs, "+cf", &ours];
@@ -85,7 +85,7 @@ fn a_backfill_from_orthanc_fetches_each_study_once_and_its_reports_go_back() {
         storescu("ORTHANC", address, &write(&Phantom { seed, series, ..Phantom::default() }), &[]);
     }
     let backfill =
-        |args: &[&str]| said(beside(&server, &[&["backfill"], args].concat()).output().unwrap());
+        |args: &[&str]| said(server.command(&[&["backfill"], args].concat()).output().unwrap());
     for (args, succeeds, expected) in [
         (&["--date", "2025-01", "--description", "head"][..], true, "0 found"),
         (&["--date", "1.1.2025", "--dry-run"], true, "2 found, 2 to fetch"),
@@ -139,7 +139,7 @@ fn a_study_comes_from_orthanc_by_stow_rs_and_its_report_goes_back_the_same_way()
     };
     storescu("ORTHANC", address, &write(&Phantom::default()), &[]);
     let request = json!({"Resources": ask("studies", &[]), "Synchronous": true}).to_string();
-    let (succeeded, output) = said(beside(&server, &["check"]).output().unwrap());
+    let (succeeded, output) = said(server.command(&["check"]).output().unwrap());
     assert!(succeeded && output.contains("answers STOW-RS"), "{output}");
     ask("dicom-web/servers/node/stow", &["-d", &request]);
     server.await_rows("select state from audit.deliveries", &["delivered"; 3]);
