@@ -51,6 +51,10 @@ pub struct Backlog {
     pub oldest_pending_at: Option<DateTime<Utc>>,
     /// Why the last of them was not delivered.
     pub last_error: Option<String>,
+    /// Those that it has taken, and has yet to commit to.
+    pub uncommitted: i64,
+    /// Why it has not, if a request failed or went unanswered.
+    pub commitment_error: Option<String>,
     /// When it last took an object.
     pub last_delivered_at: Option<DateTime<Utc>>,
 }
@@ -81,19 +85,23 @@ impl Db {
                 select
                     destination as name,
                     count(*) filter (where state = 'pending') as pending,
+                    count(*) filter (where commitment = 'awaited') as uncommitted,
                     count(*) filter (where state = 'failed') as failed,
-                    min(created_at) filter (where state = 'pending') as oldest_pending_at,
+                    min((select created_at from ctscribe.reports where id = report_id))
+                        filter (where state = 'pending') as oldest_pending_at,
                     (array_agg(last_error order by last_attempt_at desc)
-                        filter (where last_error is not null))[1] as last_error
-                from ctscribe.deliveries join ctscribe.reports on reports.id = report_id
-                where state = 'pending' or state = 'failed' and (
+                        filter (where last_error is not null))[1] as last_error,
+                    max(last_error) filter (where commitment = 'awaited') as commitment_error
+                from ctscribe.deliveries
+                where state = 'pending' or commitment = 'awaited' or state = 'failed' and (
                     select count(*) = 0 from ctscribe.reports where predecessor_id = report_id)
                 group by 1
             ),
             named as (select distinct unnest(destinations) as name from ctscribe.processes)
             select
                 name, coalesce(pending, 0) as pending, coalesce(failed, 0) as failed,
-                oldest_pending_at, last_error,
+                coalesce(uncommitted, 0) as uncommitted,
+                oldest_pending_at, last_error, commitment_error,
                 (select max(last_attempt_at) from ctscribe.deliveries
                     where destination = name and state = 'delivered') as last_delivered_at
             from named full join lacking using (name) order by name";
@@ -135,9 +143,11 @@ impl Status {
         if let Some(error) = last_job_error {
             problems.push(format!("{failing_jobs} jobs fail, and are tried again: {error}"));
         }
-        for Backlog { name, pending, failed, oldest_pending_at, last_error, .. } in
-            &self.destinations
-        {
+        for backlog in &self.destinations {
+            let Backlog { name, pending, failed, oldest_pending_at, last_error, .. } = backlog;
+            if let Backlog { uncommitted, commitment_error: Some(why), .. } = backlog {
+                problems.push(format!("{name} has not committed to {uncommitted} objects: {why}"));
+            }
             let why = last_error.as_deref().unwrap_or("it has not answered");
             if oldest_pending_at.is_some_and(|at| self.now - at > PATIENCE) {
                 problems.push(format!("{pending} objects wait for {name}: {why}"));

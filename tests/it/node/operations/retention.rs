@@ -86,6 +86,7 @@ fn nothing_goes_until_every_destination_has_confirmed_and_the_study_is_at_rest()
         ["state = 'failed'", "state = 'delivered', commitment = 'awaited'", "commitment = 'failed'"]
     {
         set(change);
+        server.await_rows("select from graphile_worker.jobs where key like 'deliver%'", &[]);
         assert!(purge(&server).is_empty(), "{change}");
     }
 
