@@ -32,7 +32,7 @@ enum Error {
     Spool(#[from] spool::Error),
     #[error(transparent)]
     Database(#[from] db::Error),
-    #[error("{}", .0.detail)]
+    #[error(transparent)]
     Unidentified(#[from] Declined),
     #[error("its SOP Instance UID came before, with another image or patient")]
     Conflict,
