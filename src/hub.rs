@@ -101,6 +101,7 @@ impl Hub {
         // It fails only if the process has a provider already.
         provider.install_default().ok();
         let client = Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
+        let mut furthest = download.bytes()?;
         loop {
             let held = download.bytes()?;
             let mut request = self.token.iter().fold(client.get(url), |it, t| it.bearer_auth(t));
@@ -125,10 +126,10 @@ impl Hub {
                 ),
                 status => bail!("the hub answered {status}"),
             }
-            let is_resumed = download.bytes()? == held;
             match download.append(response).await {
                 Ok(()) => return Ok(true),
-                Err(error) if is_resumed && download.bytes()? > held => {
+                Err(error) if download.bytes()? > furthest => {
+                    furthest = download.bytes()?;
                     tracing::warn!("the transfer broke, and is resumed: {error:#}");
                 }
                 Err(error) => return Err(error.context("the transfer broke: try again to resume")),

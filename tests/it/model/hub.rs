@@ -82,6 +82,14 @@ fn a_part_that_the_hub_does_not_continue_is_dropped() {
 }
 
 #[test]
+fn a_transfer_that_gets_no_further_is_given_up() {
+    let cache = tempfile::tempdir().unwrap();
+    let (broken, beyond) = (answer("200 OK", 9, "abc"), answer("416 Range Not Satisfiable", 0, ""));
+    let hub = hub(serve(vec![broken.clone(), beyond, broken]).0, cache.path());
+    assert!(format!("{:#}", hub.file("name", "weights").unwrap_err()).contains("try again"));
+}
+
+#[test]
 fn an_absent_file_is_remembered_once_its_model_is_known() {
     let cache = tempfile::tempdir().unwrap();
     let absent = answer("404 Not Found", 0, "");

@@ -1,6 +1,7 @@
 //! Bundles and the networks, on small models that `tests/python/make_*.py small` wrote.
 
 mod bundles;
+mod demo;
 mod hub;
 mod learning;
 mod lesson;

@@ -270,6 +270,10 @@ fn heads_and_a_decoder_learn_on_a_frozen_colipri_whose_features_are_cached_once(
     assert_eq!(served, bytemuck::pod_collect_to_vec::<u8, f32>(&readings)[..18]);
     assert!(bench.report("run/bundle").iter().any(|it| it["generated"].is_string()));
 
+    // The classifier alone can be refitted too.
+    bench.run("train thresholds --model rev-ct --data data --run refit --cache cache");
+    assert_eq!(bench.bundle("refit/bundle").manifest.sha256, source.manifest.sha256);
+
     config["preprocessing"]["range"][0] = 0.0.into();
     write(&config).unwrap();
     bench.refuse(&line("other"), "must be those of the COLIPRI");
