@@ -22,13 +22,13 @@ pub const STANDINGS: [(Standing, &str); 5] = [
     (Standing::DeliveryFailed, "delivery-failed"),
 ];
 
-/// The fields of the search form and of the API. One that is empty is not set.
+/// The fields of the search form and of the API. A form's field that is empty is not set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Terms {
     pub text: String,
-    pub accession: String,
-    pub patient_id: String,
+    pub accession: Option<String>,
+    pub patient_id: Option<String>,
     pub from: String,
     pub to: String,
     pub status: String,
@@ -49,11 +49,13 @@ impl Terms {
             return Err(Failure::bad_request("The first day is after the last."));
         }
         let times = |days: Range<_>| dates::start_of(days.start)..dates::start_of(days.end);
+        // A script whose variable is empty must not get everyone's series.
+        let named = |text: &str| id(text).ok_or(Failure::bad_request("An ID is empty."));
         Ok(Filter {
             any_id: id(&self.text),
             or_received: self.days_in_text().into_iter().map(times).collect(),
-            accession: id(&self.accession),
-            patient_id: id(&self.patient_id),
+            accession: self.accession.as_deref().map(named).transpose()?,
+            patient_id: self.patient_id.as_deref().map(named).transpose()?,
             from,
             until,
             standing: id(&self.status).as_deref().map(standing).transpose()?,
@@ -75,8 +77,8 @@ impl Terms {
     fn fields(&self) -> [(&'static str, &str); 6] {
         [
             ("text", &self.text),
-            ("accession", &self.accession),
-            ("patient_id", &self.patient_id),
+            ("accession", self.accession.as_deref().unwrap_or_default()),
+            ("patient_id", self.patient_id.as_deref().unwrap_or_default()),
             ("from", &self.from),
             ("to", &self.to),
             ("status", &self.status),

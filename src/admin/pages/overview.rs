@@ -49,8 +49,8 @@ pub async fn resend_failed(visit: Extension<Visit>, form: Form<Resend>) -> Resul
 
 fn destination_state(backlog: &Backlog) -> Badge {
     badge(match backlog {
-        Backlog { failed: 1.., .. } => "failed",
-        Backlog { pending: 0, .. } => "up-to-date",
+        Backlog { pending: 0, failed: 0, .. } => "up-to-date",
+        Backlog { pending: 0, .. } => "some-failed",
         Backlog { last_error: Some(_), .. } => "retrying",
         _ => "sending",
     })

@@ -94,7 +94,7 @@ pub fn badge(state: &str) -> Badge {
         "reported" | "delivered" | "committed" | "running" | "up-to-date" => "good",
         "receiving" | "analysing" | "waiting" | "pending" | "awaited" | "sending" => "busy",
         "declined" | "retrying" | "superseded" | "disk-nearly-full" => "wary",
-        "failed" | "silent" => "bad",
+        "failed" | "some-failed" | "silent" => "bad",
         _ => "",
     };
     Badge { tone, text: words(state) }

@@ -60,16 +60,18 @@ struct Charts<'a> {
 }
 
 impl Charts<'_> {
-    /// The most often flagged label first. All have one scale, so that they can be compared.
+    /// The most often flagged label first. Each has its own scale, so that a rare one's drift shows.
     fn rates(&self) -> Vec<(&str, String, Chart)> {
         let Statistics { by, total, periods } = self.statistics;
-        let all = periods.values().flat_map(|it| it.findings.values());
-        let highest = 100.0 * all.map(share).fold(0.0, f64::max);
+        let highest = |label: &String| {
+            let rates = periods.values().filter_map(|it| it.findings.get(label));
+            100.0 * rates.map(share).fold(0.0, f64::max)
+        };
         let labels = total.findings.iter().sorted_by(|a, b| share(b.1).total_cmp(&share(a.1)));
         let chart = |label: &String| Chart {
             description: format!("{label}: the share of reports that flag it, by {}", by.name()),
             marks: Marks::Lines,
-            axis: Axis::new(highest, 2.0, &[1.0, 2.0, 5.0, 10.0, 25.0, 50.0], |it| {
+            axis: Axis::new(highest(label), 2.0, &[1.0, 2.0, 5.0, 10.0, 25.0, 50.0], |it| {
                 format!("{it}%")
             }),
             columns: columns(self.statistics, |figures| {

@@ -53,7 +53,7 @@ fn other_sites_other_names_and_large_bodies_are_refused() {
 fn only_an_address_that_was_asked_for_must_be_free_and_safe() {
     let (first, second) = (Site::start(""), Site::start(""));
     assert_ne!(first.url, second.url);
-    second.server.await_log("takes another port than 11180");
+    assert!((first.server.log() + &second.server.log()).contains("takes another port than 11180"));
     let [one, other] = [&first, &second].map(|it| it.user(&["ada"]).cookie);
     assert_ne!(one.split('=').next(), other.split('=').next(), "one would replace the other");
     let mut without = Server::start("admin.enabled = false");

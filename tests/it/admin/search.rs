@@ -69,6 +69,7 @@ fn ids_and_dates_are_found_as_people_type_them() {
         (json!({"from": "2026-03-05", "to": "2026-03-04"}), "after the last"),
         (json!({"status": "fine"}), "is one of in-progress"),
         (json!({"text": "a\0b"}), "characters of text"),
+        (json!({"patient_id": " "}), "is empty"),
         (json!({"acession": "1"}), "unknown field"),
     ] {
         ada.post("/search", terms).assert(400, message);
