@@ -95,7 +95,10 @@ def requests(series: int) -> list[tuple[str, str, dict[str, str] | None, str]]:
         ("Date", "/series", {"text": day.strftime("%d %b %Y")}, str(day)),
         ("A month's declines", "/series", {**month, "status": "not-chest"}, f">{row}"),
         ("A series with its report", f"/series/{2 * middle + 1}", None, "data:image/png"),
-        *((f"Statistics by {it}", f"/statistics?by={it}", None, "Lung nodule") for it in ["day", "week", "month"]),
+        *(
+            (f"Statistics by {it}", f"/statistics?by={it}", None, "Lung nodule")
+            for it in ["day", "week", "month"]
+        ),
         ("Events", "/events", None, "Older"),
         ("Events of a rare kind", "/events?kind=node-started", None, "ctscribe 0"),
         ("Events of a common kind, far back", f"/events?kind=declined&before={series}", None, "Older"),
@@ -128,7 +131,10 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--series", type=int, default=1_000_000, help="at least 20,000")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, filled(arguments.binary, arguments.series, Path(scratch)) as site:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        filled(arguments.binary, arguments.series, Path(scratch)) as site,
+    ):
         for table in ["series", "reports", "findings", "deliveries", "events"]:
             print(f"{int(site.query(f'select count(*) from ctscribe.{table}')):,} {table}")
         print(site.query("select pg_size_pretty(pg_database_size(current_database()))"), end="\n\n")

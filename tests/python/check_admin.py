@@ -47,7 +47,9 @@ def find_and_act(page: Page, patient_id: str) -> None:
         assert [row["patient_id"] for row in csv.DictReader(file)] == [patient_id]
 
     page.get_by_role("link", name="Series 1").click()
-    widths = page.locator("figure img").evaluate_all("all => Promise.all(all.map(it => it.decode().then(() => it.naturalWidth)))")
+    widths = page.locator("figure img").evaluate_all(
+        "all => Promise.all(all.map(it => it.decode().then(() => it.naturalWidth)))"
+    )
     assert widths == [448, 448], widths
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value(f" {patient_id.lower()} ")
@@ -77,7 +79,9 @@ def submit_from_another_port(page: Page, url: str) -> None:
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
-            self.wfile.write(f'<form method="post" action="{url}/series/1/rerun"><button>Go</button>'.encode())
+            self.wfile.write(
+                f'<form method="post" action="{url}/series/1/rerun"><button>Go</button>'.encode()
+            )
 
         def log_message(self, *_: Any) -> None:
             pass

@@ -39,7 +39,9 @@ fn nothing_is_shown_or_done_without_the_right_kind_of_pass() {
     let (cookie_name, session) = ada.cookie.split_once('=').unwrap();
     let routes = |list: &str| {
         let routes = list.split(", ").map(|it| it.split_once(' ').unwrap());
-        routes.map(|(method, path)| (method.parse::<Method>().unwrap(), path.replace("ID", NIL))).collect_vec()
+        routes
+            .map(|(method, path)| (method.parse::<Method>().unwrap(), path.replace("ID", NIL)))
+            .collect_vec()
     };
     let pages = "GET /, POST /resend, GET /series, POST /series, GET /export, GET /series/1, \
         POST /series/1/rerun, POST /series/1/resend, GET /statistics, GET /events, GET /account, \
@@ -47,7 +49,9 @@ fn nothing_is_shown_or_done_without_the_right_kind_of_pass() {
     for (method, path) in routes(pages) {
         let request = || site.request(method.clone(), &path);
         let misused = request().header("cookie", format!("{cookie_name}={}", ada.token));
-        for answer in [request(), request().bearer_auth(&ada.token), misused].map(|it| site.send(it)) {
+        for answer in
+            [request(), request().bearer_auth(&ada.token), misused].map(|it| site.send(it))
+        {
             assert!(answer.header("location").starts_with("/login"), "{path}: {answer:?}");
         }
     }
@@ -55,7 +59,9 @@ fn nothing_is_shown_or_done_without_the_right_kind_of_pass() {
         POST /series/1/rerun, GET /reports/ID, GET /reports/ID/views/axial, POST /resend, GET /events";
     for (method, path) in routes(api) {
         let request = || site.request(method.clone(), &format!("/api/v1{path}"));
-        for request in [request(), request().header("cookie", &ada.cookie), request().bearer_auth(session)] {
+        for request in
+            [request(), request().header("cookie", &ada.cookie), request().bearer_auth(session)]
+        {
             site.send(request).assert(401, r#"{"error":"Send a current token"#);
         }
     }
@@ -81,7 +87,8 @@ fn sessions_and_tokens_end() {
     let site = Site::start("");
     let mut ada = site.user(&["ada"]);
     let age = |column: &str, by: &str| {
-        site.server.rows(&format!("update ctscribe.passes set {column} = {column} - interval '{by}'"))
+        site.server
+            .rows(&format!("update ctscribe.passes set {column} = {column} - interval '{by}'"))
     };
     for (column, by, status) in [
         ("used_at", "29 min", 200),
@@ -91,7 +98,11 @@ fn sessions_and_tokens_end() {
         ("expires_at", "1 h", 303),
     ] {
         age(column, by);
-        assert_eq!((ada.page("/").status, ada.get("/status").status), (status, 200), "{column} {by}");
+        assert_eq!(
+            (ada.page("/").status, ada.get("/status").status),
+            (status, 200),
+            "{column} {by}"
+        );
         if status == 303 {
             ada.cookie = site.log_in("ada", &ada.password).cookie();
         }
@@ -111,9 +122,14 @@ fn sessions_and_tokens_end() {
     assert_eq!((bob.page("/").status, site.log_in("bob", &bob.password).status), (303, 403));
     assert_eq!(site.log_in("bob", &password).status, 303);
     site.admin(&["remove", "bob"]);
-    assert_eq!((bob.post("/search", json!({})).status, site.log_in("bob", &password).status), (401, 403));
     assert_eq!(
-        site.server.rows("select kind from audit.events where detail ~ 'bob' order by event_id").join(" "),
+        (bob.post("/search", json!({})).status, site.log_in("bob", &password).status),
+        (401, 403)
+    );
+    assert_eq!(
+        site.server
+            .rows("select kind from audit.events where detail ~ 'bob' order by event_id")
+            .join(" "),
         "user-added token-added password-changed login-failed user-removed"
     );
 }
@@ -123,7 +139,8 @@ fn a_password_is_changed_only_with_the_old_one_and_to_a_long_one() {
     let site = Site::start("");
     let mut ada = site.user(&["ada"]);
     let (old, new) = (ada.password.clone(), "långt & säkert +1");
-    let change = |old, new, again| ada.submit("/account", &[("old", old), ("new", new), ("again", again)]);
+    let change =
+        |old, new, again| ada.submit("/account", &[("old", old), ("new", new), ("again", again)]);
     change("wrong", new, new).assert(403, "is wrong");
     change(&old, new, "another long one").assert(400, "differ");
     change(&old, "too short", "too short").assert(400, "at least 12");

@@ -32,18 +32,31 @@ fn other_sites_other_names_and_large_bodies_are_refused() {
         let headers = [("sec-fetch-site", "same-site"), ("sec-fetch-dest", kind)];
         assert_eq!(ask(Method::GET, "/series", &headers).status, status, "{kind}");
     }
-    for (host, status) in [("LOCALHOST:1", 200), ("ctscribe.example", 200), ("other.example", 421)] {
+    for (host, status) in [("LOCALHOST:1", 200), ("ctscribe.example", 200), ("other.example", 421)]
+    {
         for path in ["/login", "/metrics"] {
             assert_eq!(ask(Method::GET, path, &[("host", host)]).status, status, "{host}{path}");
         }
     }
     site.log_in("ada", &"x".repeat(17_000)).assert(413, "too large");
 
-    for (next, location) in [("/series/3?report=a-1", "/series/3?report=a-1"), ("//other.example", "/"), ("/\\other", "/"), ("/\t/other", "/"), ("https://other.example", "/")] {
+    for (next, location) in [
+        ("/series/3?report=a-1", "/series/3?report=a-1"),
+        ("//other.example", "/"),
+        ("/\\other", "/"),
+        ("/\t/other", "/"),
+        ("https://other.example", "/"),
+    ] {
         let fields = [("name", "ada"), ("password", &ada.password), ("next", next)];
         assert_eq!(site.send(site.form("/login", &fields)).header("location"), location);
     }
-    for answer in [ada.page("/"), ada.page("/nothing"), ada.get("/status"), site.get("/series"), ada.page("/export")] {
+    for answer in [
+        ada.page("/"),
+        ada.page("/nothing"),
+        ada.get("/status"),
+        site.get("/series"),
+        ada.page("/export"),
+    ] {
         assert!(answer.header("content-security-policy").starts_with("default-src 'none';"));
         assert_eq!(answer.header("cache-control"), "no-store");
     }
@@ -64,10 +77,15 @@ fn only_an_address_that_was_asked_for_must_be_free_and_safe() {
     for (config, address, message) in [
         ("", "0.0.0.0:0", "behind_tls_proxy"),
         ("admin.hosts = ['https://ctscribe.example']", "127.0.0.1:0", "no scheme or port"),
-        ("admin.tls = { certificate = 'absent.pem', key = 'absent.key' }", "127.0.0.1:0", "absent."),
+        (
+            "admin.tls = { certificate = 'absent.pem', key = 'absent.key' }",
+            "127.0.0.1:0",
+            "absent.",
+        ),
         ("", &taken, "cannot serve the admin page on"),
     ] {
-        fs::write(folder.path().join("c.toml"), format!("listen = '127.0.0.1:0'\n{config}")).unwrap();
+        fs::write(folder.path().join("c.toml"), format!("listen = '127.0.0.1:0'\n{config}"))
+            .unwrap();
         let mut serve = ctscribe();
         serve.current_dir(folder.path()).args(["serve", "--config", "c.toml", "--admin", address]);
         let output = serve.output().unwrap();
@@ -78,15 +96,23 @@ fn only_an_address_that_was_asked_for_must_be_free_and_safe() {
 
 #[test]
 fn with_tls_or_a_proxy_the_cookie_is_secure_and_the_audit_has_the_client() {
-    let (folder, identity) = (TempDir::new().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    let (folder, identity) = (
+        TempDir::new().unwrap(),
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(),
+    );
     let [certificate, key] = ["admin.pem", "admin.key"].map(|name| folder.path().join(name));
     fs::write(&certificate, identity.cert.pem()).unwrap();
     fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
     let trusted = vec![Certificate::from_der(identity.cert.der()).unwrap()];
-    let direct = Site::trusting(&format!("admin.tls = {{ certificate = {certificate:?}, key = {key:?} }}"), trusted);
+    let direct = Site::trusting(
+        &format!("admin.tls = {{ certificate = {certificate:?}, key = {key:?} }}"),
+        trusted,
+    );
     assert!(direct.url.starts_with("https://"));
 
-    for (site, client) in [(direct, "127.0.0.1"), (Site::start("admin.behind_tls_proxy = true"), "192.0.2.7")] {
+    for (site, client) in
+        [(direct, "127.0.0.1"), (Site::start("admin.behind_tls_proxy = true"), "192.0.2.7")]
+    {
         let ada = site.user(&["ada"]);
         ada.page("/").assert(200, "Overview");
         let login = site.form("/login", &[("name", "ada"), ("password", &ada.password)]);

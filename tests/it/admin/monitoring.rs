@@ -43,7 +43,11 @@ fn metrics_count_the_work_and_name_no_patient() {
 #[test]
 fn a_full_disk_or_a_lost_database_makes_a_live_node_unready() {
     let mut host = Server::start("");
-    let site = Site::start(&format!("database_url = {:?}\nmin_free_megabytes = 4000000000\nspool_dir = {:?}", host.url, host.data_dir().join("spool")));
+    let site = Site::start(&format!(
+        "database_url = {:?}\nmin_free_megabytes = 4000000000\nspool_dir = {:?}",
+        host.url,
+        host.data_dir().join("spool")
+    ));
     site.get("/ready").assert(503, "the disk is nearly full");
     assert!(host.terminate());
     std::thread::scope(|scope| {

@@ -28,7 +28,10 @@ fn ids(page: &Value) -> Vec<i64> {
 }
 
 fn exported(user: &User, terms: Value) -> Vec<csv::StringRecord> {
-    csv::Reader::from_reader(user.post("/export", terms).text.as_bytes()).records().try_collect().unwrap()
+    csv::Reader::from_reader(user.post("/export", terms).text.as_bytes())
+        .records()
+        .try_collect()
+        .unwrap()
 }
 
 #[test]
@@ -36,11 +39,20 @@ fn ids_and_dates_are_found_as_people_type_them() {
     let site = Site::start("");
     let ada = site.user(&["ada"]);
     ada.page("/series").assert(200, "No series has come yet");
-    let at = |month, day, hour, minute| Local.with_ymd_and_hms(2026, month, day, hour, minute, 0).unwrap();
-    add(&site, &format!(
-        "values ('AB 123', 'p-1', '{}'), ('20260304', 'ÅSA1', '{}'), ('', 'ab123', '{}'), ('A%', 'P_1', '{}'), ('', '', '{}')",
-        at(3, 3, 23, 59), at(1, 1, 12, 0), at(3, 4, 0, 0), at(3, 4, 23, 59), at(4, 3, 12, 0)
-    ));
+    let at = |month, day, hour, minute| {
+        Local.with_ymd_and_hms(2026, month, day, hour, minute, 0).unwrap()
+    };
+    add(
+        &site,
+        &format!(
+            "values ('AB 123', 'p-1', '{}'), ('20260304', 'ÅSA1', '{}'), ('', 'ab123', '{}'), ('A%', 'P_1', '{}'), ('', '', '{}')",
+            at(3, 3, 23, 59),
+            at(1, 1, 12, 0),
+            at(3, 4, 0, 0),
+            at(3, 4, 23, 59),
+            at(4, 3, 12, 0)
+        ),
+    );
     for (terms, expected) in [
         (json!({}), &[5, 4, 3, 1, 2][..]),
         (json!({"text": " "}), &[5, 4, 3, 1, 2]),
@@ -80,7 +92,10 @@ fn ids_and_dates_are_found_as_people_type_them() {
     assert!(address.starts_with("/series?search=") && !address.contains("ab123"));
     ada.page(&address).assert(200, "2 series, the newest first");
     let last = "select actor, kind, detail from audit.events order by event_id desc limit 1";
-    assert_eq!(site.server.rows(last), [r#"ada|searched|for text "ab123", showing series 3 1; from 127.0.0.1"#]);
+    assert_eq!(
+        site.server.rows(last),
+        [r#"ada|searched|for text "ab123", showing series 3 1; from 127.0.0.1"#]
+    );
     assert_eq!(ada.page(&address.replace("series", "export")).text.lines().count(), 3);
     assert_eq!(site.server.rows(last), [r#"ada|exported|text "ab123"; from 127.0.0.1"#]);
     site.user(&["bob"]).page(&address).assert(404, "Search again");
@@ -92,8 +107,13 @@ fn ids_and_dates_are_found_as_people_type_them() {
 fn pages_and_exports_have_each_series_once_though_times_are_equal() {
     let site = Site::start("");
     let ada = site.user(&["ada"]);
-    add(&site, "select 'A' || n, 'P', now() - n * 7 % 10 * interval '1 s' from generate_series(1, 2200) as n");
-    let newest_first = |ids: std::iter::StepBy<std::ops::RangeInclusive<i64>>| ids.sorted_by_key(|n| (n * 7 % 10, -n)).collect_vec();
+    add(
+        &site,
+        "select 'A' || n, 'P', now() - n * 7 % 10 * interval '1 s' from generate_series(1, 2200) as n",
+    );
+    let newest_first = |ids: std::iter::StepBy<std::ops::RangeInclusive<i64>>| {
+        ids.sorted_by_key(|n| (n * 7 % 10, -n)).collect_vec()
+    };
     for (terms, expected) in [
         (json!({}), newest_first((1..=2200).step_by(1))),
         (json!({"text": "p", "status": "not-chest"}), newest_first((2..=2200).step_by(2))),
@@ -106,7 +126,10 @@ fn pages_and_exports_have_each_series_once_though_times_are_equal() {
             seen.extend(ids(&page));
         }
         assert_eq!(seen, expected);
-        assert_eq!(exported(&ada, terms).iter().map(|it| it[0].parse::<i64>().unwrap()).collect_vec(), expected);
+        assert_eq!(
+            exported(&ada, terms).iter().map(|it| it[0].parse::<i64>().unwrap()).collect_vec(),
+            expected
+        );
     }
 }
 

@@ -26,7 +26,10 @@ fn a_report_is_shown_as_pacs_got_it_and_can_be_resent_and_rerun() {
     let report_id = report["report_id"].as_str().unwrap();
     assert_eq!(report["narrative"], sr::narrative_text(&sent[0].file).unwrap());
     assert_eq!(report["findings"].as_array().unwrap().len(), 18);
-    assert_eq!([&series["delivery"], &series["other_series"][0]["reason"]], ["delivered", "slices-too-thick"]);
+    assert_eq!(
+        [&series["delivery"], &series["other_series"][0]["reason"]],
+        ["delivered", "slices-too-thick"]
+    );
     assert_eq!(ada.get(&format!("/reports/{report_id}")).json(), *report);
     ada.get(&format!("/reports/{report_id}/views/axial")).assert(200, "PNG\r\n");
     let page = bob.page("/series/1");
@@ -45,7 +48,8 @@ fn a_report_is_shown_as_pacs_got_it_and_can_be_resent_and_rerun() {
     bob.post("/resend", resend.clone()).assert(403, "only look");
     bob.submit("/resend", &[("destination", "pacs")]).assert(403, "only look");
     bob.submit("/series/1/rerun", &[]).assert(403, "only look");
-    ada.post("/resend", json!({"report_id": report_id, "destination": "x"})).assert(404, "delivery");
+    ada.post("/resend", json!({"report_id": report_id, "destination": "x"}))
+        .assert(404, "delivery");
     assert_eq!(ada.post("/resend", resend).json()["objects"], 3);
     assert!(pacs.await_objects(6)[3..] == sent);
     ada.post("/series/1/rerun", json!({})).assert(202, "");
@@ -57,10 +61,21 @@ fn a_report_is_shown_as_pacs_got_it_and_can_be_resent_and_rerun() {
     let viewed = "ada|report-viewed";
     assert_eq!(
         site.server.rows(DEEDS),
-        [viewed, viewed, viewed, "bob|report-viewed", "bob|series-viewed", "ada|delivery-resent", "ada|rerun", viewed, viewed]
+        [
+            viewed,
+            viewed,
+            viewed,
+            "bob|report-viewed",
+            "bob|series-viewed",
+            "ada|delivery-resent",
+            "ada|rerun",
+            viewed,
+            viewed
+        ]
     );
     assert_eq!(ada.get("/events?kind=rerun&series_id=1").json()["items"][0]["actor"], "ada");
-    let verified = ctscribe().args(["audit", "verify", "--data-dir"]).arg(site.server.data_dir()).output();
+    let verified =
+        ctscribe().args(["audit", "verify", "--data-dir"]).arg(site.server.data_dir()).output();
     assert!(verified.as_ref().unwrap().status.success(), "{verified:?}");
 
     // What cannot be recorded is not shown.
@@ -77,10 +92,13 @@ fn what_was_given_up_is_seen_at_a_glance_and_resent_at_once() {
     let site = Site::start(&(pacs.destination("pacs") + "kinds = ['narrative']"));
     let ada = site.user(&["ada"]);
     (1..=3).for_each(|seed| site.receive(Phantom { seed, ..Phantom::default() }));
-    site.server.rows("update ctscribe.deliveries set state = 'failed', last_error = '<refused>' where id < 3");
+    site.server.rows(
+        "update ctscribe.deliveries set state = 'failed', last_error = '<refused>' where id < 3",
+    );
     ada.page("/").assert(200, "&#60;refused&#62;");
     assert_eq!(ada.get("/status").json()["destinations"][0]["failed"], 2);
-    let failed = || ada.post("/search", json!({"status": "delivery-failed"})).json()["items"].take();
+    let failed =
+        || ada.post("/search", json!({"status": "delivery-failed"})).json()["items"].take();
     assert_eq!([&failed()[0]["series_id"], &failed()[1]["series_id"]], [2, 1]);
 
     assert_eq!(ada.submit("/resend", &[("destination", "pacs")]).header("location"), "/?resent=2");

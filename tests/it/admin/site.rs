@@ -48,7 +48,10 @@ impl Answer {
 
     #[track_caller]
     pub fn assert(&self, status: u16, text: &str) {
-        assert!(self.status == status && self.text.contains(text), "not {status} {text:?}: {self:#?}");
+        assert!(
+            self.status == status && self.text.contains(text),
+            "not {status} {text:?}: {self:#?}"
+        );
     }
 }
 
@@ -65,7 +68,8 @@ impl Site {
             line.map(|(url, _)| url.to_owned()).ok_or(log)
         });
         rustls::crypto::ring::default_provider().install_default().ok();
-        let client = Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
+        let client =
+            Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
         let client = client.tls_certs_only(certificates).build().unwrap();
         Self { server, url, client, runtime: Runtime::new().unwrap() }
     }
@@ -100,7 +104,8 @@ impl Site {
     }
 
     pub fn form(&self, path: &str, fields: &[(&str, &str)]) -> RequestBuilder {
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let body =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let request = self.request(Method::POST, path).body(body);
         request.header("content-type", "application/x-www-form-urlencoded")
     }

@@ -46,9 +46,12 @@ fn assert_agree(site: &Site, user: &User) {
         let statistics = user.get(&format!("/statistics?by={by}")).json();
         let entries = |value: &Value| value.as_object().unwrap().clone().into_iter();
         let shown = entries(&statistics["periods"]).flat_map(|(start, it)| {
-            let outcomes = entries(&it["declined"]).chain([("reported".into(), it["reported"].clone())]);
-            let outcomes = outcomes.filter(|it| it.1 != 0).map(|(key, count)| format!("{key}|{count}"));
-            let rates = entries(&it["findings"]).map(|(label, it)| format!("{label}|{}/{}", it["flagged"], it["assessed"]));
+            let outcomes =
+                entries(&it["declined"]).chain([("reported".into(), it["reported"].clone())]);
+            let outcomes =
+                outcomes.filter(|it| it.1 != 0).map(|(key, count)| format!("{key}|{count}"));
+            let rates = entries(&it["findings"])
+                .map(|(label, it)| format!("{label}|{}/{}", it["flagged"], it["assessed"]));
             outcomes.chain(rates).map(move |line| format!("{start}|{line}"))
         });
         assert_eq!(shown.sorted().collect_vec(), expected.into_iter().sorted().collect_vec());
@@ -70,20 +73,32 @@ fn tallies_are_back_filled_and_stay_right_under_reruns_on_two_nodes() {
         sqlx::raw_sql(HISTORY).execute(&mut connection).await.unwrap();
     });
     let spool = host.data_dir().with_file_name("shared");
-    let config = format!("database_url = {url:?}\nspool_dir = {spool:?}\nmodel = {:?}", small_bundle());
+    let config =
+        format!("database_url = {url:?}\nspool_dir = {spool:?}\nmodel = {:?}", small_bundle());
     let (site, other) = (Site::start(&config), Site::start(&config));
     let ada = site.user(&["ada"]);
     assert_agree(&site, &ada);
     let turnaround = || ada.get("/statistics").json()["total"]["turnaround"].take();
     assert_eq!(turnaround()["reports"], 300);
     for (name, exact) in [("median_seconds", 150.0), ("p95_seconds", 285.0)] {
-        assert!((turnaround()[name].as_f64().unwrap() / exact - 1.0).abs() < 0.025, "{}", turnaround());
+        assert!(
+            (turnaround()[name].as_f64().unwrap() / exact - 1.0).abs() < 0.025,
+            "{}",
+            turnaround()
+        );
     }
 
     thread::scope(|scope| {
-        for (seed, node) in (1..=4).zip([site.server.address, other.server.address].into_iter().cycle()) {
+        for (seed, node) in
+            (1..=4).zip([site.server.address, other.server.address].into_iter().cycle())
+        {
             // The second series is the thinner, and takes the first one's place.
-            let series = [(1, 64), (2, 72)].map(|(series, slices)| Phantom { seed, series, slices, ..Phantom::default() });
+            let series = [(1, 64), (2, 72)].map(|(series, slices)| Phantom {
+                seed,
+                series,
+                slices,
+                ..Phantom::default()
+            });
             scope.spawn(move || series.iter().for_each(|it| push(node, &it.files())));
         }
     });
