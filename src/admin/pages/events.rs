@@ -7,6 +7,7 @@ use axum::Extension;
 use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 
+use super::pager::Pager;
 use super::show::{Show, words};
 use super::{PAGE_SIZE, page};
 use crate::admin::Site;
@@ -23,11 +24,11 @@ struct Events {
 }
 
 impl Events {
-    /// The query that leads to the same events.
-    fn query(&self) -> String {
+    fn pager(&self) -> Pager {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(self.filter.series_id.map(|id| ("series_id", id.to_string())));
-        query.append_pair("kind", &self.filter.kind).finish()
+        let query = query.append_pair("kind", &self.filter.kind).finish();
+        Pager { query, is_first: self.filter.before.is_none(), next: self.found.next }
     }
 }
 

@@ -4,6 +4,7 @@ mod account;
 mod chart;
 mod events;
 mod overview;
+mod pager;
 mod reasons;
 mod search;
 mod series;

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use uuid::Uuid;
 
+use super::pager::Pager;
 use super::reasons::ADVICE;
 use super::show::{Show, badge, standing, words};
 use super::{PAGE_SIZE, page};
@@ -38,6 +39,10 @@ impl Address {
         let message = "This search has expired, or is another user's. Search again.";
         let terms = site.db.saved_search(&visit.user.name, id).await?;
         terms.ok_or(Failure::new(StatusCode::NOT_FOUND, message))
+    }
+
+    fn pager(&self, page: &Page<Listed>) -> Pager {
+        Pager { query: self.query(), is_first: self.before.is_none(), next: page.next }
     }
 
     /// The query that leads to the same search.

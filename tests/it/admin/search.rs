@@ -111,6 +111,10 @@ fn pages_and_exports_have_each_series_once_though_times_are_equal() {
         &site,
         "select 'A' || n, 'P', now() - n * 7 % 10 * interval '1 s' from generate_series(1, 2200) as n",
     );
+    let first = ada.page("/series?status=not-chest").text;
+    let older = first.split_once(r#"rel="next" href=""#).unwrap().1.split('"').next().unwrap();
+    assert_eq!(older, "?status=not-chest&amp;before=1710");
+    ada.page(&format!("/series{}", older.replace("&amp;", "&"))).assert(200, ">Series 1700<");
     let newest_first = |ids: std::iter::StepBy<std::ops::RangeInclusive<i64>>| {
         ids.sorted_by_key(|n| (n * 7 % 10, -n)).collect_vec()
     };
