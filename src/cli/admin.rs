@@ -13,14 +13,8 @@ use crate::db::admin::Account;
 use crate::node::Database;
 use crate::secret::Secret;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Add a user, and print their password
     Add {
         #[command(flatten)]
@@ -48,7 +42,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Named {
+pub struct Named {
     /// The user's name, which the audit records
     name: String,
     #[command(flatten)]
@@ -56,7 +50,7 @@ struct Named {
 }
 
 #[derive(clap::Args)]
-struct Login {
+pub struct Login {
     #[command(flatten)]
     user: Named,
     /// Take the password from the first line of standard input, and print none
@@ -64,7 +58,7 @@ struct Login {
     password_stdin: bool,
 }
 
-pub fn run(Args { action }: Args) -> anyhow::Result<()> {
+pub fn run(action: Action) -> anyhow::Result<()> {
     let by = &user();
     match action {
         Action::Add { login, read_only } => with_password(login, async |db, name, password| {

@@ -60,7 +60,8 @@ enum Command {
     /// Have series analysed and reported again
     Rerun(rerun::Args),
     /// Manage who may use the admin page and its API
-    Admin(admin::Args),
+    #[command(subcommand)]
+    Admin(admin::Action),
     /// Check the audit
     Audit(audit::Args),
     /// Reach the node's database
@@ -92,7 +93,7 @@ pub fn main() -> ExitCode {
         Command::Phantom(args) => phantom::run(args),
         Command::Status(args) => status::run(args),
         Command::Rerun(args) => rerun::run(args),
-        Command::Admin(args) => admin::run(args),
+        Command::Admin(action) => admin::run(action),
         Command::Audit(args) => audit::run(args),
         Command::Db(args) => db::run(args),
     };

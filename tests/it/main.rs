@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod admin;
 mod dataset;
 mod evaluation;
 mod imaging;

@@ -50,6 +50,7 @@ pub struct ShownReport {
     pub model_version: Option<String>,
     pub measurements: serde_json::Value,
     pub impression: String,
+    pub impression_origin: Option<serde_json::Value>,
     pub narrative: String,
     pub seconds: serde_json::Value,
     #[sqlx(skip)]
@@ -122,7 +123,7 @@ impl Db {
         let sql = format!(
             "select
                 {ISSUED}, predecessor_id, software_version, model_name, model_version, measurements,
-                impression, narrative, seconds
+                impression, impression_origin, narrative, seconds
             from {REPORTS} where id = $1"
         );
         let query = sqlx::query_as(AssertSqlSafe(sql)).bind(report_id);

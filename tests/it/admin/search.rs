@@ -1,6 +1,5 @@
 //! Finding series, paging through them, and exporting them.
 
-use chrono::{Local, TimeZone};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -39,9 +38,7 @@ fn ids_and_dates_are_found_as_people_type_them() {
     let site = Site::start("");
     let ada = site.user(&["ada"]);
     ada.page("/series").assert(200, "No series has come yet");
-    let at = |month, day, hour, minute| {
-        Local.with_ymd_and_hms(2026, month, day, hour, minute, 0).unwrap()
-    };
+    let at = |month, day, hour, minute| format!("2026-{month}-{day} {hour}:{minute}+05:30");
     add(
         &site,
         &format!(

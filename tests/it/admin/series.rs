@@ -7,7 +7,6 @@ use serde_json::json;
 use super::site::Site;
 use crate::model::small_bundle;
 use crate::node::pacs::Pacs;
-use crate::node::server::ctscribe;
 
 const DEEDS: &str = "
     select actor, kind from audit.events where series_uid is not null and actor in ('ada', 'bob')
@@ -74,8 +73,7 @@ fn a_report_is_shown_as_pacs_got_it_and_can_be_resent_and_rerun() {
         ]
     );
     assert_eq!(ada.get("/events?kind=rerun&series_id=1").json()["items"][0]["actor"], "ada");
-    let verified =
-        ctscribe().args(["audit", "verify", "--data-dir"]).arg(site.server.data_dir()).output();
+    let verified = site.server.command(&["audit", "verify"]).output();
     assert!(verified.as_ref().unwrap().status.success(), "{verified:?}");
 
     // What cannot be recorded is not shown.

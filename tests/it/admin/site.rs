@@ -12,8 +12,9 @@ use tokio::runtime::Runtime;
 
 use crate::node::eventually;
 use crate::node::scanner::push;
-use crate::node::server::{Server, ctscribe};
+use crate::node::server::Server;
 
+/// Its time zone is UTC+05:30.
 pub struct Site {
     pub server: Server,
     pub url: String,
@@ -61,13 +62,16 @@ impl Site {
     }
 
     pub fn trusting(config: &str, certificates: Vec<Certificate>) -> Self {
-        let server = Server::start(config);
+        let server = Server::start_as(config, |mut serve| {
+            serve.env("TZ", "IST-5:30");
+            serve
+        });
         let url = eventually(|| {
             let log = server.log();
             let line = log.split_once("the admin page is at ").and_then(|it| it.1.split_once('\n'));
             line.map(|(url, _)| url.to_owned()).ok_or(log)
         });
-        rustls::crypto::ring::default_provider().install_default().ok();
+        ctscribe::tls::provider().as_ref().clone().install_default().ok();
         let client =
             Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
         let client = client.tls_certs_only(certificates).build().unwrap();
@@ -76,9 +80,7 @@ impl Site {
 
     /// Runs `ctscribe admin`.
     pub fn try_admin(&self, arguments: &[&str], input: &str) -> Output {
-        let mut admin = ctscribe();
-        admin.arg("admin").args(arguments).arg("--config");
-        admin.arg(self.server.data_dir().with_file_name("ctscribe.toml"));
+        let mut admin = self.server.command(&[&["admin"], arguments].concat());
         let admin = admin.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut admin = admin.spawn().unwrap();
         admin.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

@@ -6,7 +6,7 @@ mod learning;
 mod lesson;
 mod parity;
 mod pull;
-mod pytorch;
+pub mod pytorch;
 mod rev_ct;
 
 use std::fs;

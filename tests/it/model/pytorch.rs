@@ -16,7 +16,7 @@ use super::bundles::copy_of;
 use super::{small_bundle, small_checkpoint, small_rev_ct};
 use crate::node::server::ctscribe;
 
-fn stdout(command: &mut Command) -> Vec<u8> {
+pub fn stdout(command: &mut Command) -> Vec<u8> {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
@@ -26,7 +26,7 @@ pub fn json_lines(command: &mut Command) -> Vec<Value> {
     serde_json::Deserializer::from_slice(&stdout(command)).into_iter().map(Result::unwrap).collect()
 }
 
-fn python(script: &str) -> Command {
+pub fn python(script: &str) -> Command {
     let mut command = Command::new(env::var_os("PYTHON").unwrap_or("python3".into()));
     command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/python").join(script));
     command

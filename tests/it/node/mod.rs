@@ -8,8 +8,8 @@ mod impressions;
 mod interop;
 mod network;
 mod operations;
-mod pacs;
-mod scanner;
+pub mod pacs;
+pub mod scanner;
 pub mod server;
 
 use std::thread::sleep;
@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 /// Polls until there is a value. The deadline only turns a hang into a failure.
 #[track_caller]
-fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
+pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     let start = Instant::now();
     loop {
         match probe() {
