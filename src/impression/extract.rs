@@ -37,7 +37,9 @@ static FILLER: LazyLock<Regex> = LazyLock::new(|| {
 /// The verb that makes a sentence of a finding.
 static VERB: LazyLock<Regex> = LazyLock::new(|| {
     let is = "(?:is|are|was|were)(?: also)?";
-    pattern(&format!(r"(^|, )there {is} (?:an? )?| {is} {SEEN}(\.?$|, the | (?:in|at|on|within) )"))
+    pattern(&format!(
+        r"(^|[,:] )there {is} (?:an? )?| {is} {SEEN}(\.?$|, the | (?:in|at|on|within) )"
+    ))
 });
 
 /// A second clause, or a denial, needs the verb.
@@ -70,18 +72,19 @@ pub fn extract(findings: &str) -> String {
     number(items).join(" ")
 }
 
-/// That of its most urgent finding. What the vocabulary does not know may be urgent.
+/// That of its most urgent finding. What has resolved is incidental.
 fn urgency(passage: &Passage) -> Urgency {
     let is_acute =
         |label| MOST_URGENT_FIRST.iter().take_while(|&&it| it != FIRST_CHRONIC).contains(&label);
     let findings = passage.claims().filter(|it| it.is_finding());
     let urgencies = findings.map(|claim| match claim.kind {
+        Kind::Label(Label::Lymphadenopathy) if claim.is_neutral => Urgency::Unclear,
         Kind::Label(label) if is_acute(label) => Urgency::Notable,
         Kind::Label(_) => Urgency::Incidental,
         _ => claim.urgency,
     });
     urgencies.min().unwrap_or(if passage.is_abnormal() {
-        Urgency::Notable
+        Urgency::Unclear
     } else {
         Urgency::Incidental
     })
@@ -89,7 +92,9 @@ fn urgency(passage: &Passage) -> Urgency {
 
 /// A sentence in the fewest of its own words that state the same findings.
 fn shortened(statement: &Statement) -> String {
-    let heading = statement.heading.map(|it| format!("{it}: ")).unwrap_or_default();
+    let heading =
+        statement.heading.filter(|_| !statement.refers_back && !statement.claims.is_empty());
+    let heading = heading.map(|it| format!("{it}: ")).unwrap_or_default();
     let item = |text: &str| {
         let mut letters = text.trim_matches([' ', ',', ';', ':']).chars();
         let first = letters.next().into_iter().flat_map(char::to_uppercase);
@@ -100,19 +105,22 @@ fn shortened(statement: &Statement) -> String {
     let Some(remark) = statement.remark.clone() else { return item(&whole) };
     let (before, after) = (&statement.text[..remark.start], &statement.text[remark.end..]);
     // Only at a semicolon or a colon does a clause stand alone. What names a side or an organ stays.
+    let is_denial = |it: &Statement| !it.claims.is_empty() && it.remark.is_none();
     let is_free = statement.text[remark.start..].starts_with([';', ':'])
-        && labeller::statements(before).iter().all(|it| it.is_lead_in || !it.claims.is_empty());
+        && labeller::statements(before).iter().all(|it| it.is_lead_in || is_denial(it));
     let start = if is_free { remark.start + 1 } else { 0 };
-    // In "infiltration, no mass" the denial can be of both.
-    let is_apart = after.contains(char::is_alphabetic) && !after.starts_with(", no");
+    // In "infiltration, no mass" the denial can be of both, and "except" limits what went before.
+    let is_apart = [";", ", and ", " and ", " but "].iter().any(|it| after.starts_with(it));
     let end = if is_apart { remark.end } else { statement.text.len() };
-    let remark = one_line(&statement.text[start..end]);
+    let remark = one_line(statement.text[start..end].trim_end_matches(','));
     let mut bare = FILLER.replace_all(&remark, "$1$2$3").into_owned();
     if !NEEDS_VERB.is_match(&bare) && VERB.find_iter(&bare).count() == 1 {
         bare = VERB.replace(&bare, "$1$2").into_owned();
     }
     let wanted = findings(&item(&whole));
-    let shorter = [item(&bare), item(&remark)].into_iter().find(|it| findings(it) == wanted);
+    let is_whole =
+        |it: &String| !labeller::is_unfinished(it.trim_end_matches('.')) && findings(it) == wanted;
+    let shorter = [item(&bare), item(&remark)].into_iter().find(is_whole);
     shorter.unwrap_or_else(|| item(&whole))
 }
 

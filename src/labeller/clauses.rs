@@ -2,10 +2,9 @@
 
 use super::concepts::Cue::*;
 use super::concepts::{Concepts, Terms};
-use super::place::{self, Place};
-use super::sections;
 use super::stance::{Polarity, Stance};
 use super::vocabulary::VOCABULARY;
+use super::{place, sections};
 use crate::label::Label;
 
 pub(super) struct Clause<'a> {
@@ -24,12 +23,15 @@ impl Clause<'_> {
     }
 
     /// The labels that the term at `at` names, whether to affirm them or not.
-    pub fn labels(&self, at: usize, place: &Place) -> impl Iterator<Item = Label> {
-        let (before, after) = self.terms.split_at(at);
-        let item = before.since(Comma).concepts() | after.until(Comma).concepts();
-        let stands_alone = !place::describes_another(self.terms, at);
-        let rules = VOCABULARY.rules.iter();
-        rules.filter(move |it| stands_alone && it.fits(after[0], place, item)).map(|it| it.label)
+    pub fn labels(&self, at: usize) -> Vec<Label> {
+        let terms = Vec::from_iter(self.terms.iter().map(|it| it.for_rules()));
+        if !terms[at].has(Finding) || place::describes_another(&terms, at) {
+            return Vec::new();
+        }
+        let place = place::of(&terms, at, self.context);
+        let item = terms[..at].since(Comma).concepts() | terms[at..].until(Comma).concepts();
+        let rules = VOCABULARY.rules.iter().filter(|it| it.fits(terms[at], &place, item));
+        rules.map(|it| it.label).collect()
     }
 }
 

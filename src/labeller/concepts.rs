@@ -57,6 +57,11 @@ pub enum Cue {
     Advice,
     Technique,
     Frame,
+    Focal,
+    /// A word that starts with a digit.
+    Number,
+    /// A finding that the rules know.
+    Ruled,
     /// An abnormality of `abnormalities.toml`.
     Other,
     Critical,
@@ -82,6 +87,11 @@ impl Concepts {
 
     pub(super) fn without(self, cue: Cue) -> Self {
         Self(self.0 & !Self::from(cue).0)
+    }
+
+    /// A term as the rules see it: an abnormality that they do not know is a word like any other.
+    pub(super) fn for_rules(self) -> Self {
+        if self.has(Cue::Ruled) { self } else { self.without(Cue::Finding) }
     }
 
     /// Those of the set that are among `others`.

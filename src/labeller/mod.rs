@@ -4,9 +4,10 @@
 //! (`clauses`). Each finding is affirmed or not (`stance`) and has a site and a side (`place`), and a
 //! rule turns that into a label. All words and rules are in `vocabulary.toml`.
 //!
-//! An Impression needs more than labels. `statement` and `words` give all that a sentence claims, with
+//! An Impression needs more than labels. `statement`, `claim` and `words` give all that a sentence claims, with
 //! the further words of `abnormalities.toml`.
 
+mod claim;
 mod clauses;
 mod concepts;
 mod parts;
@@ -21,15 +22,16 @@ mod words;
 
 use itertools::izip;
 
+pub(crate) use self::claim::{Claim, Kind, Urgency};
 pub(crate) use self::concepts::Concepts;
 use self::concepts::{Cue, Terms};
 pub use self::parts::Parts;
 pub(crate) use self::split::is_unfinished;
 pub use self::split::list_items;
 pub(crate) use self::stance::Polarity;
-pub(crate) use self::statement::{Claim, Kind, Statement, Urgency, statements};
+pub(crate) use self::statement::{Statement, statements};
 use self::vocabulary::VOCABULARY;
-pub(crate) use self::words::{Sense, Word};
+pub(crate) use self::words::{Role, Sense, Word};
 use crate::label::Label;
 
 /// The names that a table may give to the column of a report's text.
@@ -123,7 +125,7 @@ fn mentions(terms: &[Concepts], heading: Concepts) -> Vec<(Label, Concepts)> {
         for (at, term) in clause.terms.iter().enumerate() {
             if term.has(Cue::Finding) && clause.polarity(at) == Polarity::Present {
                 let place = place::of(clause.terms, at, clause.context);
-                mentions.extend(clause.labels(at, &place).map(|label| (label, place.sides)));
+                mentions.extend(clause.labels(at).into_iter().map(|label| (label, place.sides)));
             }
         }
     }

@@ -33,10 +33,10 @@ impl<'a> Parts<'a> {
         };
         // Below other findings, "Findings:" is the heading of some of them only.
         let body = first(Body.into()).filter(|body| {
-            let mut above = super::sentences(&text[..body.start]).into_iter();
-            first(Summary.into()).is_some_and(|it| it.start < body.start)
-                || above.all(|it| it.labels().next().is_none())
-                    && (headings[0].1.start == 0 || first(Preamble.into()).is_some())
+            let above = super::statements(&text[..body.start]);
+            let is_preamble = above.iter().flat_map(|it| &it.claims).all(|it| !it.is_finding())
+                && (headings[0].1.start == 0 || first(Preamble.into()).is_some());
+            is_preamble || first(Summary.into()).is_some_and(|it| it.start < body.start)
         });
         let reason =
             first(Reason.into()).filter(|it| body.as_ref().is_some_and(|b| it.end <= b.start));

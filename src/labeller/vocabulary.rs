@@ -39,6 +39,7 @@ struct File {
 struct Others {
     endings: String,
     organs: BTreeMap<String, String>,
+    regions: BTreeMap<String, String>,
     abnormalities: BTreeMap<Cue, BTreeMap<String, String>>,
     synonyms: BTreeMap<String, String>,
 }
@@ -126,10 +127,11 @@ impl Vocabulary {
         let mut named = HashMap::new();
         let groups = [
             (Cue::Site.into(), &file.sites),
-            (Cue::Finding.into(), &file.findings),
-            (Cue::Finding | Cue::Attribute, &file.attributes),
+            (Cue::Finding | Cue::Ruled, &file.findings),
+            (Cue::Finding | Cue::Ruled | Cue::Attribute, &file.attributes),
             (Concepts::NONE, &file.qualifiers),
             (Cue::Site.into(), &others.organs),
+            (Cue::Site.into(), &others.regions),
         ];
         for (kind, group) in groups {
             for (name, list) in group {
@@ -169,20 +171,22 @@ impl Vocabulary {
             with: rule.with.map(set),
             unless: rule.unless.map(set),
         });
-        let all = |group: &BTreeMap<String, _>| group.keys().map(|it| named[it.as_str()]).collect();
+        let all = |group: &BTreeMap<String, _>| -> Concepts {
+            group.keys().map(|it| named[it.as_str()]).collect()
+        };
         Self {
             phrases,
             endings: others.endings.split(',').map(|it| it.trim().to_owned()).collect(),
             rules: rules.collect(),
             sites: all(&file.sites),
             lungs: set("lung, pleura".into()),
-            organs: all(&others.organs),
+            organs: all(&others.organs) | all(&others.regions),
         }
     }
 
-    /// The meaning of each term of a sentence.
+    /// The meaning of each term of a sentence, for the rules.
     pub fn terms(&'static self, sentence: &str) -> Vec<Concepts> {
-        self.read(sentence).into_iter().map(|term| term.concepts).collect()
+        self.read(sentence).into_iter().map(|term| term.concepts.for_rules()).collect()
     }
 
     /// The terms of a sentence.
@@ -214,6 +218,9 @@ impl Vocabulary {
             if last == at && !is_named && self.endings.iter().any(has_ending) {
                 term.concepts = term.concepts | Cue::Finding | Cue::Other;
                 term.abnormalities.push(first.replace("omas", "oma"));
+            }
+            if longest.is_empty() && first.starts_with(|it: char| it.is_ascii_digit()) {
+                term.concepts = Cue::Number.into();
             }
             terms.push(term);
             at = last + 1;

@@ -52,6 +52,20 @@ pub enum Sense {
     },
 }
 
+/// The kinds of words that are held against the findings in ways of their own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Site,
+    Side,
+    /// Part of a recommendation.
+    Advice,
+    /// It narrows a denial, as in "no new nodule".
+    Narrowing,
+    /// A "no" or a "not" that denies no abnormality, as in "no growth".
+    Negation,
+    Other,
+}
+
 #[derive(Debug, Clone)]
 pub struct Word {
     pub sense: Sense,
@@ -62,9 +76,7 @@ pub struct Word {
     pub sides: Concepts,
     /// It is a number, a lobe or a degree, and so belongs to one finding and not to its sentence.
     pub is_bound: bool,
-    pub is_site: bool,
-    /// It is part of a recommendation.
-    pub is_advice: bool,
+    pub role: Role,
 }
 
 impl Word {
@@ -95,11 +107,13 @@ impl Word {
     }
 }
 
+/// Where a sentence `denies` an abnormality, that claim stands for its "no".
 pub(super) fn of(
     text: &str,
     terms: &[Term],
     meanings: &[Concepts],
     polarities: &[Polarity],
+    denies: bool,
 ) -> Vec<Word> {
     let word = |at: usize, sense| Word {
         sides: match sense {
@@ -110,8 +124,14 @@ pub(super) fn of(
         sense,
         at,
         polarity: polarities[at],
-        is_site: meanings[at].has(Site) && !meanings[at].has(Finding),
-        is_advice: meanings[at].has(Advice),
+        role: match meanings[at] {
+            it if it.has(Site) && !it.has(Finding) => Role::Site,
+            it if it.has(Left | Right) => Role::Side,
+            it if it.has(Advice) => Role::Advice,
+            it if it.has(Narrow) => Role::Narrowing,
+            it if it.has(No | Not) => Role::Negation,
+            _ => Role::Other,
+        },
     };
     let stemmer = Stemmer::create(Algorithm::English);
     let mut words = Vec::new();
@@ -142,6 +162,9 @@ pub(super) fn of(
         let text = text[term.bytes.clone()].to_lowercase();
         if let Some(count) = COUNTS.iter().position(|it| *it == text) {
             words.push(word(at, Sense::Number { value: (count + 1) as f64, unit: None }));
+        } else if term.concepts.has(No | Not) {
+            let sense = Sense::Term { stems: vec!["no".into()], names: Vec::new() };
+            words.extend((!denies).then(|| word(at, sense)));
         } else if !is_frame(term.concepts) {
             let parts = text
                 .split(|it: char| !it.is_alphanumeric())
@@ -156,10 +179,10 @@ pub(super) fn of(
 
 /// Whether a term is grammar, or says nothing that its sentence's claims and sides do not.
 fn is_frame(term: Concepts) -> bool {
-    let grammar =
-        And | Or | With | But | Which | There | Verb | Preposition | Seen | Show | No | Not;
-    let claimed = Left | Right | Healthy | Hedge | Link | Vague | Absent;
-    !term.has(Finding | Site | Narrow) && term.has(grammar | claimed | Frame)
+    let grammar = And | Or | With | But | Which | There | Verb | Preposition | Seen | Show;
+    let claimed = Healthy | Hedge | Link | Vague | Absent;
+    !term.has(Finding | Site | Narrow)
+        && (term.has(grammar | claimed | Frame) || term.covers(Concepts::BOTH_SIDES))
 }
 
 /// A comma is a decimal one, unless the number is a date or has more of them.
@@ -172,10 +195,19 @@ fn values(numbers: &str) -> Vec<f64> {
     values.collect()
 }
 
+/// The side that goes with the term at `at`: "left [lung] lobe" or "lobe of the left". A lobe that
+/// its phrase gives no side has that of its sentence, or the one that its name implies.
 fn nearest_side(terms: &[Concepts], at: usize) -> Concepts {
     let stops = Comma | And | But | With;
     let item = at - terms[..at].since(stops).len()..at + terms[at..].until(stops).len();
-    let sided = item.filter(|&it| terms[it].has(Left | Right));
-    let nearest = sided.min_by_key(|it| it.abs_diff(at));
-    nearest.map_or(Concepts::NONE, |it| terms[it].only(Left | Right))
+    let is_side = |it: Concepts| it.has(Left | Right) && !it.has(Lobe);
+    let nearest = item.filter(|&it| is_side(terms[it])).min_by_key(|it| it.abs_diff(at));
+    let all: Concepts = terms.iter().copied().filter(|&it| is_side(it)).collect();
+    let sides = match nearest {
+        Some(side) => terms[side],
+        None if terms[at].has(Left | Right) => terms[at],
+        None if terms[at].has(Lobe) && !all.covers(Concepts::BOTH_SIDES) => all,
+        None => Concepts::NONE,
+    };
+    sides.only(Left | Right)
 }

@@ -125,16 +125,18 @@ fn the_indication_is_the_nearest_reason_that_is_filled() {
     let request = |reason| item(&[(tags::REASON_FOR_THE_REQUESTED_PROCEDURE, reason)]);
     let mut coded_request = item(&[]);
     let codes = tags::REASON_FOR_REQUESTED_PROCEDURE_CODE_SEQUENCE;
-    set_items(&mut coded_request, codes, coded("Fièvre"));
+    let mut code = item(&[]);
+    set(&mut code, tags::CODE_MEANING, b"\xB6\xD0\xE0");
+    set_items(&mut coded_request, codes, vec![code]);
     let mut object = enhanced(&images(&small()));
-    set(&mut object, tags::SPECIFIC_CHARACTER_SET, "ISO_IR 100");
+    set(&mut object, tags::SPECIFIC_CHARACTER_SET, "ISO_IR 144");
     set(&mut object, tags::ADDITIONAL_PATIENT_HISTORY, "Smoker");
     assert_eq!(assemble(&[object.clone()]).unwrap().facts.indication, "Smoker");
     for (tag, items, indication) in [
         (tags::ADMITTING_DIAGNOSES_CODE_SEQUENCE, coded("Sepsis"), "Sepsis"),
         (tags::REASON_FOR_VISIT_CODE_SEQUENCE, coded("Fall"), "Fall"),
         (tags::REASON_FOR_PERFORMED_PROCEDURE_CODE_SEQUENCE, coded("Pain"), "Pain"),
-        (tags::REQUEST_ATTRIBUTES_SEQUENCE, vec![item(&[]), coded_request], "Fièvre"),
+        (tags::REQUEST_ATTRIBUTES_SEQUENCE, vec![item(&[]), coded_request], "Жар"),
         (tags::REQUEST_ATTRIBUTES_SEQUENCE, ["A", "", "B", "A"].map(request).into(), "A; B"),
     ] {
         set_items(&mut object, tag, items);

@@ -48,14 +48,25 @@ fn each_text_gives_its_list() {
         ),
         (
             "Hiatal hernia. Situs inversus. Sarcoidosis.",
-            "[1] Situs inversus. [2] Sarcoidosis. [3] Hiatal hernia.",
+            "[1] Sarcoidosis. [2] Situs inversus. [3] Hiatal hernia.",
         ),
         (
             "Emphysema. A mass. PET is recommended.",
             "[1] A mass. PET is recommended. [2] Emphysema.",
         ),
-        ("The effusion has resolved. Emphysema.", "[1] Emphysema. [2] The effusion has resolved."),
+        ("The effusion has resolved. A nodule.", "[1] A nodule. [2] The effusion has resolved."),
         ("History: lung cancer.\nFindings: Emphysema.", "[1] Emphysema."),
+        (
+            "Mild uptake is seen in the liver, with no focal lesion.",
+            "[1] The findings state no abnormality.",
+        ),
+        (
+            "Focal uptake is seen in the otherwise normal liver.",
+            "[1] Focal uptake is seen in the otherwise normal liver.",
+        ),
+        ("A lesion is seen near the midline.", "[1] A lesion is seen near the midline."),
+        ("The aorta measures 5.5 cm.", "[1] The aorta measures 5.5 cm."),
+        ("Blood pool SUV 2.2; previously 2.3. Emphysema.", "[1] Emphysema."),
         ("Emphysema. Emphysema.", "[1] Emphysema."),
         ("Opacity (edema? Infection?) is seen.", "[1] Opacity (edema? Infection?)."),
     ] {

@@ -1,75 +1,19 @@
-//! Decides whether a generated Impression may stand in a report.
-//!
-//! The labeller says what the findings and the Impression claim, and the claims must agree. No list of
-//! abnormalities is complete, so each word and number must also be accounted for: by the sentences of
-//! the findings that make the same claim. What the guard cannot understand, it refuses.
+//! Whether a passage of an Impression says more than the model was given.
 
 use std::iter::repeat;
 
 use itertools::Itertools;
 
-use super::passage::Passage;
-use super::{Case, items};
+use crate::impression::Case;
+use crate::impression::passage::Passage;
 use crate::label::Label;
 use crate::labeller::Polarity::{Absent, Present, Recalled};
-use crate::labeller::{self, Claim, Concepts, Kind, Sense, Statement, Word};
+use crate::labeller::{Claim, Concepts, Kind, Role, Sense, Statement, Word};
 use crate::report::{self, Fault};
 
-/// The first fault that the guard found.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Objection {
-    /// Its kind, which may be logged.
-    pub fault: Fault,
-    /// The sentence at fault, or the one left out. It is patient data.
-    pub sentence: String,
-}
-
-/// Passes an Impression that keeps every positive finding of the case and claims nothing more.
-pub fn check(case: &Case, generated: &str) -> Result<(), Objection> {
-    let items = items(generated);
-    let object = |fault, sentence: &str| Objection { fault, sentence: sentence.to_owned() };
-    if is_malformed(case, generated, &items) {
-        return Err(object(Fault::Malformed, items.last().map_or("", String::as_str)));
-    }
-    let source = Source {
-        findings: Passage::all(&case.findings),
-        background: [&case.indication, &case.description].map(|it| Passage::all(it)).concat(),
-    };
-    let impression = items.iter().flat_map(|it| Passage::all(it)).collect_vec();
-    for passage in &impression {
-        let support = source.support(passage);
-        for statement in passage.0.iter().filter(|it| !source.has(it)) {
-            source.allows(statement, &support).map_err(|fault| object(fault, statement.text))?;
-        }
-    }
-    match source.findings.iter().find_map(|it| dropped(it, &impression)) {
-        Some(statement) => Err(object(Fault::DropsFinding, statement.text)),
-        None => Ok(()),
-    }
-}
-
-fn is_malformed(case: &Case, generated: &str, items: &[String]) -> bool {
-    let is_foreign = |it: char| !it.is_ascii() && !case.findings.contains(it);
-    let is_unclosed = |text: &str, [open, close]: [char; 2]| {
-        text.matches(open).count() > text.matches(close).count()
-    };
-    let breaks_off = |item: &String| {
-        labeller::is_unfinished(item.trim_end_matches('.'))
-            || is_unclosed(item, ['(', ')'])
-            || is_unclosed(item, ['[', ']'])
-            || !item.contains(char::is_alphabetic)
-    };
-    // A number with no item after it.
-    let last_word = generated.split_whitespace().next_back().unwrap_or_default();
-    items.is_empty()
-        || items.iter().any(breaks_off)
-        || last_word.starts_with('[') && !last_word.contains(char::is_alphabetic)
-        || generated.contains(is_foreign)
-}
-
 /// What the model was given.
-struct Source<'a> {
-    findings: Vec<Passage<'a>>,
+pub struct Source<'a> {
+    pub findings: Vec<Passage<'a>>,
     /// The indication and the description. They say what was known or asked, not what was seen.
     background: Vec<Passage<'a>>,
 }
@@ -82,6 +26,20 @@ struct Ground<'a> {
 }
 
 impl<'a> Source<'a> {
+    pub fn new(case: &'a Case) -> Self {
+        let background = [&case.indication, &case.description].map(|it| Passage::all(it));
+        Self { findings: Passage::all(&case.findings), background: background.into_iter().concat() }
+    }
+
+    /// The error has the sentence at fault.
+    pub fn allows<'b>(&'a self, passage: &Passage<'b>) -> Result<(), (Fault, &'b str)> {
+        let support = self.support(passage);
+        let mut statements = passage.0.iter().filter(|it| !self.has(it));
+        statements.try_for_each(|it| {
+            self.allows_statement(it, &support).map_err(|fault| (fault, it.text))
+        })
+    }
+
     fn claims(&'a self) -> impl Iterator<Item = Ground<'a>> {
         self.findings.iter().flat_map(|passage| {
             passage.0.iter().flat_map(move |statement| {
@@ -114,12 +72,16 @@ impl<'a> Source<'a> {
         let claims = passage.claims().filter(|it| !it.is_implied).collect_vec();
         let by_claim = claims.iter().flat_map(|it| self.grounds(it)).map(|it| it.passage);
         let by_word = self.findings.iter().filter(|it| {
-            (claims.is_empty() || !it.claims().any(Claim::is_finding)) && shares_topic(it, passage)
+            (claims.is_empty() || !it.claims().any(Claim::is_finding)) && it.shares_topic(passage)
         });
         by_claim.chain(by_word).collect()
     }
 
-    fn allows(&'a self, statement: &Statement, support: &[&Passage]) -> Result<(), Fault> {
+    fn allows_statement(
+        &'a self,
+        statement: &Statement,
+        support: &[&Passage],
+    ) -> Result<(), Fault> {
         for claim in statement.claims.iter().filter(|it| !it.is_implied) {
             match claim.polarity {
                 Present => self.allows_finding(claim, statement)?,
@@ -131,6 +93,11 @@ impl<'a> Source<'a> {
                 }
             }
         }
+        self.allows_sides(statement, support)?;
+        self.allows_words(statement, support)
+    }
+
+    fn allows_sides(&self, statement: &Statement, support: &[&Passage]) -> Result<(), Fault> {
         let background = || self.background.iter().flat_map(|it| &it.0);
         let is_history = statement.claims.iter().any(|it| it.polarity == Recalled);
         let statements = support.iter().flat_map(|it| &it.0);
@@ -139,8 +106,10 @@ impl<'a> Source<'a> {
         let only_denies =
             !statement.claims.is_empty() && statement.claims.iter().all(|it| it.polarity == Absent);
         let sides: Concepts = sided.map(|it| it.sides).collect();
-        ensure(only_denies || sides.covers(statement.sides), Fault::AddsSide)?;
+        ensure(only_denies || sides.covers(statement.sides), Fault::AddsSide)
+    }
 
+    fn allows_words(&self, statement: &Statement, support: &[&Passage]) -> Result<(), Fault> {
         let named = support.iter().flat_map(|it| it.claims()).filter_map(|it| match it.kind {
             // The label takes in any mediastinal node, and its name only large ones.
             Kind::Label(Label::Lymphadenopathy) if it.is_neutral && it.polarity == Present => None,
@@ -149,15 +118,25 @@ impl<'a> Source<'a> {
         });
         let said = support.iter().flat_map(|it| it.words()).map(|it| (it, it.polarity));
         let given = said.chain(named.flatten()).collect_vec();
+        // To narrow a denial that is not narrow yet is to claim less.
+        let may_narrow = statement.claims.iter().any(|it| it.polarity == Absent)
+            && !support
+                .iter()
+                .flat_map(|it| it.claims())
+                .any(|it| it.polarity == Absent && it.is_narrow);
         for word in &statement.words {
-            let alike = given.iter().filter(|it| it.0.is_site || it.1 == word.polarity);
+            let is_neutral = matches!(word.role, Role::Site | Role::Side | Role::Negation);
+            let alike = given.iter().filter(|it| is_neutral || it.1 == word.polarity);
             let known = self.background.iter().chain(&self.findings).flat_map(Passage::words);
-            let is_allowed = word.is_advice && word.polarity != Absent
+            let is_allowed = word.role == Role::Advice && word.polarity != Absent
+                || word.role == Role::Narrowing && word.polarity == Absent && may_narrow
                 || word.is_among(alike.map(|it| it.0))
                 || word.polarity == Recalled
                     && word.is_among(known.filter(|it| it.polarity != Absent));
             let fault = match (&word.sense, word.polarity) {
                 (Sense::Number { .. }, _) => Fault::AddsNumber,
+                _ if word.role == Role::Side => Fault::AddsSide,
+                _ if word.role == Role::Negation => Fault::AddsNormality,
                 (_, Absent) => Fault::AddsNormality,
                 _ => Fault::AddsDetail,
             };
@@ -193,13 +172,16 @@ impl<'a> Source<'a> {
             it.claim.is_finding()
                 && (claim.kind == Kind::Any || claim.kind == it.claim.kind)
                 && claim.place.may_be(&it.claim.place)
+                // A finding that names no site is taken to be in the lungs.
+                && (it.claim.place.has_site() || !claim.place.has_site() || claim.place.is_in_chest())
                 && (side == Concepts::NONE || other == Concepts::NONE || side.has(other))
         };
         let is_said = match claim.kind {
             // "A normal scan" needs findings that deny something, and have no remark at all.
-            Kind::Any if !claim.place.has_site() && !claim.is_narrow => {
+            Kind::Any if !claim.place.has_site() => {
                 self.claims().any(|it| it.claim.polarity == Absent)
                     && !self.findings.iter().any(Passage::is_abnormal)
+                    || claim.is_narrow && self.grounds(claim).iter().any(|it| it.claim.is_narrow)
             }
             _ => !self.grounds(claim).is_empty(),
         };
@@ -242,12 +224,12 @@ fn may_belong(word: &Word, claim: &Claim, statement: &Statement) -> bool {
     let is_rival =
         |it: &Claim| it.is_finding() && !it.is_quality && it.place.terms.contains(&word.at);
     // "Nodules and scars in the upper lobe" are both there.
-    let is_shared = word.is_site
+    let is_shared = word.role == Role::Site
         && word.at >= claim.place.terms.end
         && !statement
             .words
             .iter()
-            .any(|it| it.is_bound && it.is_site && claim.place.terms.contains(&it.at));
+            .any(|it| it.is_bound && it.role == Role::Site && claim.place.terms.contains(&it.at));
     claim.place.terms.contains(&word.at) || is_shared || !statement.claims.iter().any(is_rival)
 }
 
@@ -274,41 +256,6 @@ fn denies_as_much(given: &Claim, claimed: &Claim) -> bool {
         && is_as_wide
         && (side == Concepts::NONE || side == Concepts::BOTH_SIDES || side == claimed_side)
         && (claimed.is_narrow || !given.is_narrow)
-}
-
-/// Whether two passages have a word in common that is neither a site nor a number.
-fn shares_topic(one: &Passage, other: &Passage) -> bool {
-    let is_topic = |it: &&Word| !it.is_site && matches!(it.sense, Sense::Term { .. });
-    let mut topics = other.words().filter(is_topic);
-    topics.any(|word| word.is_among(one.words().filter(|it| it.polarity == word.polarity)))
-}
-
-/// A sentence of this passage whose finding the Impression lacks.
-fn dropped<'a>(passage: &'a Passage, impression: &[Passage]) -> Option<&'a Statement<'a>> {
-    if passage.is_abnormal() && !passage.claims().any(Claim::is_finding) {
-        let is_kept = impression.iter().any(|it| shares_topic(passage, it));
-        return (!is_kept).then_some(&passage.0[0]);
-    }
-    let is_kept = |finding: &Claim| {
-        let statements = impression.iter().flat_map(|it| &it.0);
-        let claims =
-            statements.flat_map(|statement| statement.claims.iter().map(move |it| (statement, it)));
-        let same = claims.filter(|(_, it)| it.polarity == Present && is_same(finding, it));
-        // To name no side is to leave none out.
-        let sides = same.map(|(statement, it)| match it.place.side() {
-            Concepts::NONE => Concepts::BOTH_SIDES,
-            _ if statement
-                .claims
-                .iter()
-                .all(|other| !other.is_finding() || other.kind == it.kind) =>
-            {
-                statement.sides
-            }
-            own => own,
-        });
-        sides.reduce(|all, it| all | it).is_some_and(|all| all.covers(finding.place.side()))
-    };
-    passage.0.iter().find(|it| !it.claims.iter().filter(|it| it.is_finding()).all(is_kept))
 }
 
 fn ensure(is_right: bool, fault: Fault) -> Result<(), Fault> {
