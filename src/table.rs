@@ -114,6 +114,11 @@ impl Table {
         (0..self.header.width()).map(Column).find(is_used).unwrap_or(Column(0))
     }
 
+    /// Every column, from the left.
+    pub fn columns(&self) -> impl Iterator<Item = Column> {
+        (0..self.header.width()).map(Column)
+    }
+
     /// The names of the columns, as the file spells them.
     pub fn header(&self) -> &Row {
         &self.header

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::label::Label;
 use crate::model::Prediction;
+use crate::report::fixed_sentence;
 
 /// One scan's truth beside what the model made of it.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,9 +25,13 @@ pub struct Case {
 
 impl Case {
     /// The report as the paper has it: each flagged label's best beam, unguarded. Each is a
-    /// paragraph, so that a sentence which was cut short does not run into the next.
+    /// paragraph, so that a sentence which was cut short does not run into the next. A model with no
+    /// decoder has the fixed sentences.
     pub fn generated(&self) -> String {
-        self.predictions.iter().filter_map(|it| it.beams.first()).map(|it| it.trim()).join("\n\n")
+        let flagged = self.predictions.iter().filter(|it| it.present);
+        flagged
+            .map(|it| it.beams.first().map_or(fixed_sentence(it.label), |it| it.trim()))
+            .join("\n\n")
     }
 
     /// One label's scores and truths.

@@ -8,9 +8,9 @@ use super::{Bin, Results};
 use crate::dataset::Unusable;
 use crate::model::Evaluation;
 
-// `path` would look under `templates/`. An include starts from the package's root.
+// `path` would look under `templates/`. This starts from the package's root.
 #[derive(Template)]
-#[template(source = r#"{% include "src/eval/page.html" %}"#, ext = "html")]
+#[template(source = r#"{% extends "src/eval/page.html" %}"#, ext = "html")]
 pub(super) struct Page<'a> {
     results: &'a Results,
     evaluation: &'a Evaluation,

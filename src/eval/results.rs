@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::bootstrap::Bootstrap;
 use super::page::Page;
-use super::{Case, Curves, detection, language, sentences};
+use super::{
+    Case, Curves, Family, Metric, Reader, Scorers, Summary, Texts, detection, language, sentences,
+};
 use crate::dataset::Unusable;
 use crate::label::Label;
 use crate::labeller;
@@ -18,13 +20,23 @@ pub struct Results {
     /// The tables.
     #[serde(flatten)]
     pub evaluation: Evaluation,
+    /// The text metrics beyond the paper's four, which a bundle does not record.
+    #[serde(flatten)]
+    pub text: Summary,
     /// The plots, in label order.
     pub curves: Vec<Curves>,
+    #[serde(skip)]
+    pub(super) metrics: Vec<Metric>,
 }
 
 impl Results {
     /// Measures the cases. The same cases and seed give the same results.
-    pub fn new(trial: Trial, cases: &[Case]) -> Self {
+    pub fn new(
+        trial: Trial,
+        cases: &[Case],
+        scorers: &Scorers,
+        readers: &[Reader],
+    ) -> anyhow::Result<Self> {
         let patients = cases.iter().map(|case| case.patient.as_str()).collect_vec();
         let bootstrap = Bootstrap::new(&patients, trial.seed);
         let texts = cases.iter().map(|it| (it.generated(), it.reference.as_str())).collect_vec();
@@ -42,11 +54,28 @@ impl Results {
             guard: sentences::guarded(cases, sides.suffice(), &bootstrap),
             sides,
         };
-        Self { evaluation, curves: Label::ALL.map(|label| Curves::new(cases, label)).into() }
+        let metrics = text_metrics(&texts, scorers)?;
+        Ok(Self {
+            evaluation,
+            text: Summary::new(&metrics, readers, &bootstrap),
+            curves: Label::ALL.map(|label| Curves::new(cases, label)).into(),
+            metrics,
+        })
     }
 
     /// One HTML page that needs no other file.
     pub fn page(&self, left_out: &[Unusable]) -> String {
         Page::new(self, left_out).to_string()
     }
+}
+
+/// A report sums up no other text, so nothing here measures copying.
+fn text_metrics(texts: &[(String, &str)], scorers: &Scorers) -> anyhow::Result<Vec<Metric>> {
+    let texts =
+        texts.iter().map(|(generated, reference)| Texts { generated, reference, findings: "" });
+    let texts = texts.collect_vec();
+    let families = [Family::Rouge, Family::Chrf, Family::Cider];
+    let metrics = families.into_iter().flat_map(|family| family.measure(&texts));
+    // The paper's ROUGE-L is COCO's, and two under one name would be mistaken for each other.
+    Ok(metrics.filter(|it| it.key != "rouge_l").chain(scorers.measure(&texts)?).collect())
 }

@@ -64,7 +64,8 @@ fn chosen_beams(
     sides_trusted: bool,
 ) -> impl Iterator<Item = (&Prediction, Option<usize>)> {
     let findings = Finding::all(case.predictions.clone(), sides_trusted);
-    case.predictions.iter().zip(findings).filter_map(|(prediction, finding)| {
+    let described = case.predictions.iter().zip(findings).filter(|it| !it.0.beams.is_empty());
+    described.filter_map(|(prediction, finding)| {
         let sentence = finding.sentence?;
         Some((prediction, prediction.beams.iter().position(|beam| beam.trim() == sentence)))
     })

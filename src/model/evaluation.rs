@@ -11,7 +11,7 @@ const MIN_SIDES_RIGHT: f64 = 0.9;
 /// With this many, 90% is known to about six points either way.
 const MIN_SIDED_PATIENTS: usize = 100;
 /// Resamples of fewer patients than this vary less than new patients would.
-const FEW_PATIENTS: usize = 30;
+pub const FEW_PATIENTS: usize = 30;
 
 /// The results of `ctscribe evaluate`. It holds nothing of any one patient.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

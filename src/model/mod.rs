@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::bundle::Bundle;
 pub use self::evaluation::{
-    Detection, Estimate, Evaluation, Guarded, LabelScores, Language, Scores, Share, Sides, Split,
-    Trial,
+    Detection, Estimate, Evaluation, FEW_PATIENTS, Guarded, LabelScores, Language, Scores, Share,
+    Sides, Split, Trial,
 };
 pub use self::import::{import_ct_agrg, paper_search, read_gpt2_config};
 pub use self::installed::{install_folder, installed};

@@ -34,7 +34,7 @@ pub use self::files::{Checkpoint, SafetensorsFile, Shards};
 pub use self::gpt2::{Gpt2Config, Positions};
 pub use self::learn::{Learner, Pretrained, Sentence, Stage};
 pub use self::revct::{RevCt, RevCtConfig, Verdict};
-pub use self::roberta::{Roberta, RobertaConfig};
+pub use self::roberta::{Roberta, RobertaConfig, RobertaEncoder};
 pub use self::seq2seq::{
     EncoderDecoder, Family, Lora, Pair, Seq2SeqConfig, Seq2SeqLearner, Seq2SeqTensors,
 };

@@ -1,14 +1,15 @@
-//! RoBERTa with one linear layer on its pooled output: the form of CT-RATE's labeller.
+//! RoBERTa: the embeddings that BERTScore compares, and the form of CT-RATE's labeller.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::{gelu, sigmoid};
+use burn::tensor::activation::sigmoid;
+use itertools::Itertools;
 use ndarray::s;
 use serde::Deserialize;
 
 use super::Error;
 use super::activation::Activation;
 use super::engine::Engine;
-use super::ops::{self, Linear, Norm};
+use super::ops::{self, Linear, Memory, Norm};
 use super::weights::{Store, Weights};
 use crate::label::Label;
 
@@ -42,21 +43,37 @@ enum ExactGelu {
     Gelu,
 }
 
-/// A classifier of texts.
-pub struct Roberta {
+impl RobertaConfig {
+    /// How many layers it has.
+    pub fn layers(&self) -> usize {
+        self.num_hidden_layers
+    }
+}
+
+/// The first layers of a RoBERTa, which give each token of a text an embedding.
+pub struct RobertaEncoder {
     engine: Engine,
     tokens: Tensor<2>,
     /// With the embedding of the first token type added.
     positions: Tensor<2>,
     embedding_norm: Norm,
     blocks: Vec<Block>,
-    pooler: Linear,
-    classifier: Linear,
 }
 
-impl Roberta {
-    /// Reads the encoder from `model.` and the last layer from `classifier.`.
-    pub fn load(store: &dyn Store, config: RobertaConfig, engine: Engine) -> Result<Self, Error> {
+impl RobertaEncoder {
+    /// Reads a model as transformers saves it, with any head or none.
+    pub fn load(
+        store: &dyn Store,
+        config: RobertaConfig,
+        layers: usize,
+        engine: &Engine,
+    ) -> Result<Self, Error> {
+        let weights = Weights::new(store, engine);
+        let has_head = store.read("roberta.embeddings.token_type_embeddings.weight").is_ok();
+        Self::read(&if has_head { weights.at("roberta") } else { weights }, config, layers)
+    }
+
+    fn read(model: &Weights, config: RobertaConfig, layers: usize) -> Result<Self, Error> {
         let (width, context) = (config.hidden_size, config.max_position_embeddings);
         // Positions are counted from the one after the padding token's number.
         let first_position = config.pad_token_id.saturating_add(1);
@@ -65,11 +82,10 @@ impl Roberta {
             && context.saturating_sub(first_position) > 2;
         if !fits {
             return Err(Error::Sizes(
-                "the labeller's heads must divide its width, and it needs layers and positions",
+                "RoBERTa's heads must divide its width, and it needs layers and positions",
             ));
         }
-        let weights = Weights::new(store, &engine);
-        let (model, embeddings) = (weights.at("model"), weights.at("model.embeddings"));
+        let (engine, embeddings) = (model.engine, model.at("embeddings"));
         let tokens = embeddings.get("word_embeddings.weight", [config.vocab_size, width])?;
         let positions = embeddings.get("position_embeddings.weight", [context, width])?;
         let types =
@@ -77,41 +93,79 @@ impl Roberta {
         let positions = &positions.view().slice(s![first_position.., ..]) + &types.view().row(0);
         let block = |layer| Block::load(&model.at("encoder.layer").at(layer), config);
         Ok(Self {
+            engine: engine.clone(),
             tokens: engine.array(tokens.view()),
             positions: engine.array(positions.view()),
             embedding_norm: embeddings.at("LayerNorm").norm(width, config.layer_norm_eps)?,
-            blocks: (0..config.num_hidden_layers).map(block).collect::<Result<_, _>>()?,
-            pooler: model.at("pooler.dense").linear(width, width)?,
+            blocks: (0..layers).map(block).try_collect()?,
+        })
+    }
+
+    /// The most tokens that it reads of a text.
+    pub fn max_tokens(&self) -> usize {
+        self.positions.dims()[0]
+    }
+
+    /// For each token of each of two texts, its cosine with the closest token of the other.
+    pub fn closest(&self, texts: [&[u32]; 2]) -> Result<[Vec<f32>; 2], Error> {
+        let x = self.encode(&texts)?;
+        let x = x.clone() / x.square().sum_dim(1).sqrt();
+        let [first, second] = texts.map(<[u32]>::len);
+        let cosines = x.clone().narrow(0, 0, first).matmul(x.narrow(0, first, second).transpose());
+        Ok([finite(cosines.clone().max_dim(1))?, finite(cosines.max_dim(0))?])
+    }
+
+    /// `[tokens, width]`, one text after another. Together they share each reading of the weights.
+    fn encode(&self, texts: &[&[u32]]) -> Result<Tensor<2>, Error> {
+        let (lengths, tokens) = (texts.iter().map(|it| it.len()).collect_vec(), texts.concat());
+        if lengths.iter().any(|length| !(1..=self.max_tokens()).contains(length))
+            || tokens.iter().any(|&it| it as usize >= self.tokens.dims()[0])
+        {
+            return Err(Error::Sizes("the tokenizer is not this RoBERTa's own"));
+        }
+        let rows_of = |table: &Tensor<2>, rows: Vec<i32>| {
+            table.clone().select(0, self.engine.indices(rows, [tokens.len()]))
+        };
+        let embedded = rows_of(&self.tokens, tokens.iter().map(|&it| it as i32).collect())
+            + rows_of(&self.positions, lengths.iter().flat_map(|&it| 0..it as i32).collect());
+        let x = self.embedding_norm.forward(embedded);
+        Ok(self.blocks.iter().fold(x, |x, block| block.forward(&self.engine, x, &lengths)))
+    }
+}
+
+/// A classifier of texts: one linear layer on the pooled output.
+pub struct Roberta {
+    encoder: RobertaEncoder,
+    pooler: Linear,
+    classifier: Linear,
+}
+
+impl Roberta {
+    /// Reads the encoder from `model.` and the last layer from `classifier.`.
+    pub fn load(store: &dyn Store, config: RobertaConfig, engine: Engine) -> Result<Self, Error> {
+        let (weights, width) = (Weights::new(store, &engine), config.hidden_size);
+        Ok(Self {
+            encoder: RobertaEncoder::read(&weights.at("model"), config, config.layers())?,
+            pooler: weights.at("model.pooler.dense").linear(width, width)?,
             classifier: weights.at("classifier").linear(width, Label::ALL.len())?,
-            engine,
         })
     }
 
     /// The most tokens that it reads.
     pub fn max_tokens(&self) -> usize {
-        self.positions.dims()[0]
+        self.encoder.max_tokens()
     }
 
     /// From 0 to 1, in label order.
     pub fn scores(&self, tokens: &[u32]) -> Result<Vec<f32>, Error> {
-        let (length, vocabulary) = (tokens.len(), self.tokens.dims()[0]);
-        if !(1..=self.max_tokens()).contains(&length)
-            || tokens.iter().any(|&it| it as usize >= vocabulary)
-        {
-            return Err(Error::Sizes("the tokenizer is not the labeller's own"));
-        }
-        let rows = self.engine.indices(tokens.iter().map(|&it| it as i32).collect(), [length]);
-        let embedded =
-            self.tokens.clone().select(0, rows) + self.positions.clone().narrow(0, 0, length);
-        let mut x = self.embedding_norm.forward(embedded);
-        for (block, count) in self.blocks.iter().zip(1..) {
-            // The pooler reads only the first token.
-            x = block.forward(&self.engine, x, if count == self.blocks.len() { 1 } else { length });
-        }
-        let pooled = self.pooler.forward(x, None, Activation::None).tanh();
-        let scores = ops::to_vec(sigmoid(self.classifier.forward(pooled, None, Activation::None)));
-        if scores.iter().any(|it| it.is_nan()) { Err(Error::NotFinite) } else { Ok(scores) }
+        let first = self.encoder.encode(&[tokens])?.narrow(0, 0, 1);
+        let pooled = self.pooler.forward(first, None, Activation::None).tanh();
+        finite(sigmoid(self.classifier.forward(pooled, None, Activation::None)))
     }
+}
+
+fn finite(x: Tensor<2>) -> Result<Vec<f32>, Error> {
+    Some(ops::to_vec(x)).filter(|it| it.iter().all(|it| it.is_finite())).ok_or(Error::NotFinite)
 }
 
 struct Block {
@@ -144,23 +198,22 @@ impl Block {
         })
     }
 
-    /// `[tokens, width]` to `[rows, width]`, for the first `rows` tokens.
-    fn forward(&self, engine: &Engine, all: Tensor<2>, rows: usize) -> Tensor<2> {
-        let width = all.dims()[1];
-        let head_width = width / self.heads;
-        // [1, heads, tokens, head width]
-        let heads = |layer: &Linear, x: &Tensor<2>| {
-            let projected = layer.forward(x.clone(), None, Activation::None);
-            projected.reshape([1, x.dims()[0], self.heads, head_width]).swap_dims(1, 2)
-        };
-        let x = all.clone().narrow(0, 0, rows);
-        let queries = heads(&self.query, &x) / (head_width as f32).sqrt();
-        let parts = [queries, heads(&self.key, &all), heads(&self.value, &all)];
-        let attended = engine.attention(parts, None).swap_dims(1, 2).reshape([rows, width]);
+    /// `x` is `[tokens, width]`, of texts with these lengths. Each attends to itself alone.
+    fn forward(&self, engine: &Engine, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
+        let [queries, keys, values] = [&self.query, &self.key, &self.value]
+            .map(|layer| layer.forward(x.clone(), None, Activation::None));
+        let queries = queries / ((x.dims()[1] / self.heads) as f32).sqrt();
+        let mut start = 0;
+        let attended = lengths.iter().map(|&length| {
+            let [queries, keys, values] =
+                [&queries, &keys, &values].map(|it| it.clone().narrow(0, start, length));
+            start += length;
+            Memory::new(engine, [keys, values], self.heads, false).attend(queries, None)
+        });
+        let attended = Tensor::cat(attended.collect(), 0);
         let x = self.attention_out.forward(attended, Some(x), Activation::None);
         let x = self.attention_norm.forward(x);
-        // The fused GELU is the tanh form, and RoBERTa has the exact one.
-        let inner = gelu(self.widen.forward(x.clone(), None, Activation::None));
+        let inner = self.widen.forward(x.clone(), None, Activation::GeluErf);
         self.out_norm.forward(self.narrow.forward(inner, Some(x), Activation::None))
     }
 }

@@ -11,7 +11,7 @@ const RECALL_WEIGHT: f64 = 0.9;
 /// What a text loses when no two of its matches are neighbours.
 const MAX_PENALTY: f64 = 0.5;
 
-pub(super) fn score(generated: &[&str], reference: &[&str]) -> f64 {
+pub(in crate::eval) fn score(generated: &[&str], reference: &[&str]) -> f64 {
     let mut partners = vec![None; generated.len()];
     let stemmer = Stemmer::create(Algorithm::English);
     align(generated, reference, &mut partners, Cow::Borrowed);

@@ -1,18 +1,23 @@
 //! The overlap of generated reports with their references.
 
-mod bleu;
-mod meteor;
+pub(super) mod bleu;
+pub(super) mod chrf;
+pub(super) mod cider;
+pub(super) mod fragments;
+pub(super) mod meteor;
 mod ngrams;
 mod porter;
-mod rouge;
+pub(super) mod rouge;
 mod subsequence;
+pub(super) mod tokens;
 
 use rayon::prelude::*;
 
-pub use self::rouge::rouge_l;
+use self::tokens::words;
 use super::bootstrap::{Bootstrap, ratio};
 use crate::model::Language;
 
+/// The CT-AGRG paper's figures.
 /// Takes each scan's generated text and reference. A scan with no reference counts for nothing.
 pub(super) fn measure(texts: &[(String, &str)], bootstrap: &Bootstrap) -> Language {
     let compare = |(generated, reference): &(String, &str)| {
@@ -32,19 +37,4 @@ pub(super) fn measure(texts: &[(String, &str)], bootstrap: &Bootstrap) -> Langua
         meteor: scores.map(|&[meteor, _, scans]| ratio(meteor, scans)).estimate(),
         rouge_l: scores.map(|&[_, rouge, scans]| ratio(rouge, scans)).estimate(),
     }
-}
-
-/// Runs of letters and digits. A point between digits belongs to its number.
-fn words(text: &str) -> Vec<&str> {
-    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    let breaks = text.match_indices(|it: char| !it.is_alphanumeric());
-    let breaks =
-        breaks.filter(|&(at, it)| !(it == "." && at > 0 && is_digit(at - 1) && is_digit(at + 1)));
-    let mut start = 0;
-    let words = breaks.chain([(text.len(), "")]).map(|(at, it)| {
-        let word = &text[start..at];
-        start = at + it.len();
-        word
-    });
-    words.filter(|word| !word.is_empty()).collect()
 }

@@ -1,6 +1,6 @@
 //! Cases made by hand, with no model.
 
-use ctscribe::eval::{Case, Results};
+use ctscribe::eval::{Case, Results, Scorers};
 use ctscribe::label::Label;
 use ctscribe::model::{Estimate, Evaluation, Prediction, Split, Trial};
 
@@ -31,8 +31,12 @@ pub fn trial() -> Trial {
     Trial { model, digest, data, split: Split::Test, seed: 0, left_out: 0 }
 }
 
+pub fn results(trial: Trial, cases: &[Case]) -> Results {
+    Results::new(trial, cases, &Scorers::default(), &[]).unwrap()
+}
+
 pub fn evaluate(cases: &[Case]) -> Evaluation {
-    Results::new(trial(), cases).evaluation
+    results(trial(), cases).evaluation
 }
 
 #[track_caller]

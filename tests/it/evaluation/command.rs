@@ -23,7 +23,11 @@ empty,d,valid,no,The heart is enlarged.
 /// Its output, or its error.
 fn ctscribe(folder: &Path, words: &str, bundle: &Path) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ctscribe"));
-    let output = command.current_dir(folder).args(words.split(' ')).arg(bundle).output().unwrap();
+    outcome(command.current_dir(folder).args(words.split(' ')).arg(bundle))
+}
+
+pub fn outcome(command: &mut Command) -> Result<String, String> {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
@@ -76,12 +80,15 @@ fn a_bundle_is_measured_as_it_serves_and_keeps_the_results() {
         );
     }
 
+    assert!(scan["metrics"]["chrf"].is_f64() && results["metrics"]["cider"]["value"].is_f64());
+    assert!(table.contains("ROUGE-Lsum") && read("out/evaluation.html").contains("ROUGE-Lsum"));
+
     assert!(run("model show").contains("None is recorded"));
     run("evaluate scans.csv --out again --record --cache cache --model");
     assert_eq!(read("again/evaluation.json"), read("out/evaluation.json"));
     assert!(folder.path().join("cache").read_dir().unwrap().next().is_some());
     let shown = run("model show");
-    assert!(shown.contains(table.split_once("\nWrote").unwrap().0), "{shown}");
+    assert!(shown.contains(table.rsplit_once("\n\n  ").unwrap().0.trim_end()), "{shown}");
     assert!(shown.contains("Reports never name a side"), "{shown}");
 }
 

@@ -1,14 +1,14 @@
 //! What holds of the figures whatever the cases, and what they make of chosen ones.
 
 use ctscribe::dataset::Unusable;
-use ctscribe::eval::{Case, Results};
+use ctscribe::eval::Case;
 use ctscribe::label::Label;
 use ctscribe::model::{Estimate, Share, Trial};
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::cases::{assert_near, case, evaluate, nodule, trial};
+use super::cases::{assert_near, case, evaluate, nodule, results, trial};
 
 pub const LEFT: &str = "A nodule is seen in the left lung.";
 const RIGHT: &str = "A nodule is seen in the right lung.";
@@ -81,7 +81,7 @@ proptest! {
 #[test]
 fn the_seed_alone_decides_the_intervals() {
     let cases = (0..30).map(|at| nodule(at, &[&"lung ".repeat(at)], LEFT)).collect_vec();
-    let rouge = |seed| Results::new(Trial { seed, ..trial() }, &cases).evaluation.language.rouge_l;
+    let rouge = |seed| results(Trial { seed, ..trial() }, &cases).evaluation.language.rouge_l;
     assert_eq!(rouge(1), rouge(1));
     assert_eq!(rouge(1).value, rouge(2).value);
     assert_ne!(rouge(1).interval, rouge(2).interval);
@@ -101,6 +101,13 @@ fn the_text_is_judged_by_what_it_says_and_the_classifier_by_what_it_flags() {
     assert_eq!(of(Label::Emphysema).scores.text.precision.value, Some(0.0));
     assert_near(evaluation.mean.text.f1, Some(1.0 / 3.0), 1e-12);
     assert_eq!(evaluation.language.bleu_1.value, None, "no scan has a reference");
+}
+
+#[test]
+fn a_model_with_no_decoder_is_judged_by_its_fixed_sentences() {
+    let evaluation = evaluate(&[nodule(0, &[], PLAIN), case(1)]);
+    assert_eq!(evaluation.mean.text.f1.value, Some(1.0));
+    assert_eq!(counts(evaluation.guard.any_beam), [0, 0], "there is nothing to guard");
 }
 
 fn counts(Share { count, of, .. }: Share) -> [usize; 2] {
@@ -145,7 +152,7 @@ fn sides_suffice_when_nine_in_ten_are_right_for_a_hundred_patients() {
 fn the_page_escapes_what_users_wrote_and_fetches_nothing() {
     let markup = "<script src=x>'\"&";
     let trial = Trial { model: markup.into(), data: markup.into(), ..trial() };
-    let results = Results::new(trial, &[nodule(0, &[LEFT], RIGHT), case(1)]);
+    let results = results(trial, &[nodule(0, &[LEFT], RIGHT), case(1)]);
     let page = results.page(&[Unusable { id: markup.into(), reason: markup.into() }]);
     assert_eq!(page.matches("&#60;script src=x&#62;&#39;&#34;&#38;").count(), 5);
     for absent in ["<script", "href", "url(", "//", "NaN", "nodule is seen", "patient 0"] {

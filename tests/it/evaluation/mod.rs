@@ -2,10 +2,13 @@
 
 mod cases;
 mod command;
+mod deauville;
+mod impressions;
 mod measures;
 mod python;
 mod ranking;
 mod record;
+mod texts;
 
 use std::fs;
 

@@ -6,7 +6,7 @@ use ctscribe::eval::{Case, Results};
 use ctscribe::model::{Language, Scores};
 use serde_json::{Value, from_value};
 
-use super::cases::{assert_near, case, evaluate, nodule, trial};
+use super::cases::{assert_near, case, evaluate, nodule, results, trial};
 
 static FIXTURE: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("../../fixtures/metrics.json")).unwrap());
@@ -23,7 +23,7 @@ static RESULTS: LazyLock<Results> = LazyLock::new(|| {
         case
     };
     let scans = labels()[0]["truth"].as_array().unwrap().len();
-    Results::new(trial(), &Vec::from_iter((0..scans).map(scan)))
+    results(trial(), &Vec::from_iter((0..scans).map(scan)))
 });
 
 fn labels() -> &'static [Value; 18] {
