@@ -71,7 +71,7 @@ impl Row {
 }
 
 /// Names match whatever their case, spaces and punctuation.
-fn folded(name: &str) -> impl Iterator<Item = char> {
+pub(crate) fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 

@@ -95,8 +95,13 @@ fn cells_by_reader(table: &Table, id: Column) -> anyhow::Result<Vec<(&str, Colum
     let rows = table.rows().iter();
     Ok(match table.find(READER_COLUMNS)?.zip(table.find(SCORE_COLUMNS)?) {
         Some((reader, score)) => {
-            let groups = rows.into_group_map_by(|row| row.get(reader)).into_iter();
-            groups.map(|(name, rows)| (name, score, rows)).sorted_by_key(|it| it.0).collect()
+            if let Some(row) = rows.clone().find(|row| row.get(reader).is_empty()) {
+                bail!("line {} names no reader", row.line);
+            }
+            let groups =
+                rows.into_group_map_by(|it| String::from_iter(table::folded(it.get(reader))));
+            let groups = groups.into_values().sorted_by_key(|rows| rows[0].line);
+            groups.map(|rows| (rows[0].get(reader), score, rows)).collect()
         }
         None => {
             // pandas and R write the rows' numbers under an empty name.

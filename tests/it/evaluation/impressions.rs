@@ -145,7 +145,7 @@ fn readers_are_columns_or_rows() {
     for (table, options) in [
         ("accession,A,B,remark\nc,1,5,poor\na,5,NA,\n=b,2.5,1,\n", ""),
         ("year;ID;B;A\n2020;a;;5\n2021;'=b;1;2,5\n2022;c;5;1\n", "--reader A --reader B"),
-        ("id,reader,score\na,A,5\n=b,B,1\n=b,A,2.5\nc,A,1\nc,B,5\nother,A,1\n", ""),
+        ("id,reader,score\na,A,5\n=b,B,1\n=b,A,2.5\nc,a.,1\nc,B,5\nother,A,1\n", ""),
     ] {
         folder.write("readers.csv", table);
         let results = folder.json(&format!("--column draft --readers readers.csv {options}"));
@@ -203,6 +203,7 @@ fn what_cannot_be_evaluated_is_an_error_that_says_why() {
         ("{\"id\": 1", "--generated file", "at line 1"),
         ("id,A\na,4\nc,good\n", "--readers file", "for A: line 3 has a score that is no number"),
         ("id,A\na,4\na,5\n", "--readers file", "line 3 scores a report for the second time"),
+        ("id,reader,score\na,A,4\nTotal,,4\n", "--readers file", "line 3 names no reader"),
         ("id,A\nx,4\n", "--readers file", "no reader's score has the id of a report"),
         ("id,A\na,good\n", "--readers file", "no column of numbers"),
         ("id,A\na,4\n", "--readers file --reader B", "no reader named B"),
