@@ -5,20 +5,30 @@ side's time includes loading. Metrics without a model get one thread, and the ot
 It needs the libraries that text_metrics.py names.
 """
 
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import argparse
 import csv
 import itertools
 import json
+import math
 import os
+import random
 import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from scipy.stats import spearmanr
 
 from text_metrics import MEASURES, Measure, Texts, Values, bartscore, bertscore
+
+RESAMPLES = 1000
 
 
 def evaluate(binary: Path, table: Path, out: Path, flags: list[str], threads: int) -> dict[str, float]:
@@ -53,33 +63,63 @@ def timed(measure: Measure, texts: list[Texts], runs: int) -> tuple[float, Value
     return min(seconds), values
 
 
+def write(path: Path, header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([["id", *header], *([at, *row] for at, row in enumerate(rows))])
+
+
+def show(title: str, key: str, runs: list[dict[str, float]], theirs: float, worst: float) -> None:
+    ours = min(run[key] for run in runs)
+    print(f"| {title} | {key} | {ours:.4f} | {theirs:.4f} | {theirs / ours:.1f} | {worst:.0e} |", flush=True)
+
+
+def difference(ours: str, theirs: float | None) -> float:
+    if ours and theirs is not None:
+        return abs(float(ours) - theirs)
+    return math.inf if ours or theirs is not None else 0.0
+
+
+def correlate(rows: list[dict[str, str]], scores: list[int], metrics: dict[str, Any]) -> tuple[float, float]:
+    """SciPy's seconds for each resample's means and correlations, and the largest difference."""
+    keys = [key for key in metrics if all(row[key] for row in rows)]
+    table = np.array(
+        [[score, *(row[key] for key in keys)] for score, row in zip(scores, rows, strict=True)], dtype=float
+    )
+    table = table.astype(np.float32)
+    start = time.perf_counter()
+    for drawn in np.random.default_rng(0).integers(len(table), size=(RESAMPLES, len(table))):
+        table[drawn].mean(axis=0), spearmanr(table[drawn])
+    seconds = time.perf_counter() - start
+    ours = [metrics[key]["spearman"]["reader"]["value"] for key in keys]
+    return seconds, np.nanmax(abs(spearmanr(table).statistic[0, 1:] - np.array(ours, dtype=float)))
+
+
 def compare(args: argparse.Namespace, title: str, texts: list[Texts], models: dict[str, Measure]) -> None:
     flags = ["--device", "cpu", "--precision", args.precision]
     flags += [word for key in models for word in (f"--{key}", getattr(args, key))]
     flags += ["--bertscore-layer", str(args.bertscore_layer)] if "bertscore" in models else []
+    scores = random.Random(0).choices(range(1, 6), k=len(texts))
     with tempfile.TemporaryDirectory() as scratch:
-        table = Path(scratch) / "texts.csv"
-        with table.open("w", newline="") as file:
-            rows = ([at, *it] for at, it in enumerate(texts))
-            csv.writer(file).writerows([["id", "generated", "impression", "findings"], *rows])
+        out = Path(scratch)
+        write(out / "texts.csv", ["generated", "impression", "findings"], texts)
+        write(out / "readers.csv", ["reader"], zip(scores))
+        flags += ["--readers", str(out / "readers.csv")]
         threads = torch.get_num_threads() if models else 1
-        runs = [evaluate(args.binary, table, Path(scratch), flags, threads) for _ in range(args.runs)]
-        ours = read(Path(scratch) / "rows.csv")
+        runs = [evaluate(args.binary, out / "texts.csv", out, flags, threads) for _ in range(args.runs)]
+        rows, metrics = read(out / "rows.csv"), json.loads((out / "evaluation.json").read_text())["metrics"]
 
     for key, measure in (models or MEASURES).items():
         theirs, values = timed(measure, texts, args.runs)
+        # PyTorch's time is the better of f32 and bfloat16, and its values are f32's.
         if models:
             with torch.autocast("cpu", torch.bfloat16):
                 theirs = min(theirs, timed(measure, texts, args.runs)[0])
-        pairs = [(row[name], it[name]) for row, it in zip(ours, values, strict=True) for name in it]
         worst = max(
-            abs(float(a) - b) if a and b is not None else float(bool(a) or b is not None) for a, b in pairs
+            difference(row[name], it[name]) for row, it in zip(rows, values, strict=True) for name in it
         )
-        seconds = min(run[key] for run in runs)
-        print(
-            f"| {title} | {key} | {seconds:.4f} | {theirs:.4f} | {theirs / seconds:.1f} | {worst:.0e} |",
-            flush=True,
-        )
+        show(title, key, runs, theirs, worst)
+    if not models:
+        show(title, "intervals", runs, *correlate(rows, scores, metrics))
 
 
 def main() -> None:
@@ -108,7 +148,6 @@ def main() -> None:
             for a, b, c in itertools.batched(texts[: len(texts) // 3 * 3], 3)
         ]
         compare(args, f"{len(whole)} whole findings", whole, {})
-    # PyTorch's time is the better of f32 and bfloat16, and its values are f32's.
     models = {"bertscore": bertscore(args.bertscore, args.bertscore_layer)} if args.bertscore else {}
     models |= {"bartscore": bartscore(args.bartscore)} if args.bartscore else {}
     for size in args.model_sizes if models else []:
