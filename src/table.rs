@@ -71,7 +71,7 @@ impl Row {
 }
 
 /// Names match whatever their case, spaces and punctuation.
-fn folded(name: &str) -> impl Iterator<Item = char> {
+pub(crate) fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
@@ -112,6 +112,11 @@ impl Table {
             self.rows.iter().chain([&self.header]).any(|row| !row.get(it).is_empty())
         };
         (0..self.header.width()).map(Column).find(is_used).unwrap_or(Column(0))
+    }
+
+    /// Every column, from the left.
+    pub fn columns(&self) -> impl Iterator<Item = Column> {
+        (0..self.header.width()).map(Column)
     }
 
     /// The names of the columns, as the file spells them.
