@@ -1,12 +1,13 @@
 //! Bundles and the networks, on small models that `tests/python/make_*.py small` wrote.
 
 mod bundles;
+mod demo;
 mod hub;
 mod learning;
 mod lesson;
 mod parity;
 mod pull;
-mod pytorch;
+pub mod pytorch;
 mod rev_ct;
 
 use std::fs;
