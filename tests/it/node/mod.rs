@@ -9,6 +9,7 @@ mod interop;
 mod network;
 mod operations;
 pub mod pacs;
+mod peers;
 pub mod scanner;
 pub mod server;
 
