@@ -62,7 +62,7 @@ fn each_text_gives_its_list() {
         ),
         (
             "Focal uptake is seen in the otherwise normal liver.",
-            "[1] Focal uptake is seen in the otherwise normal liver.",
+            "[1] Focal uptake in the otherwise normal liver.",
         ),
         ("A lesion is seen near the midline.", "[1] A lesion is seen near the midline."),
         ("The aorta measures 5.5 cm.", "[1] The aorta measures 5.5 cm."),
