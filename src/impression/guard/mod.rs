@@ -48,11 +48,12 @@ fn is_malformed(case: &Case, generated: &str, items: &[String]) -> bool {
     let is_unclosed = |text: &str, [open, close]: [char; 2]| {
         text.matches(open).count() > text.matches(close).count()
     };
-    let breaks_off = |item: &String| {
+    let is_broken = |item: &String| {
         labeller::is_unfinished(item.trim_end_matches('.'))
             || is_unclosed(item, ['(', ')'])
             || is_unclosed(item, ['[', ']'])
             || !item.contains(char::is_alphabetic)
+            || item.contains(is_foreign)
             || labeller::statements(item)
                 .iter()
                 .all(|it| it.claims.is_empty() && it.words.is_empty())
@@ -60,7 +61,6 @@ fn is_malformed(case: &Case, generated: &str, items: &[String]) -> bool {
     // A number with no item after it.
     let last_word = generated.split_whitespace().next_back().unwrap_or_default();
     items.is_empty()
-        || items.iter().any(breaks_off)
+        || items.iter().any(is_broken)
         || last_word.starts_with('[') && !last_word.contains(char::is_alphabetic)
-        || generated.contains(is_foreign)
 }
