@@ -12,7 +12,6 @@ use crate::nn::ops::{Dropout, Linear, Norm};
 use crate::nn::weights::Weights;
 
 /// The tensors of one part of the network, and those of its adapters if it has any.
-#[derive(Clone)]
 pub struct Parts<'a> {
     pub config: &'a Seq2SeqConfig,
     pub weights: Weights<'a>,

@@ -93,6 +93,6 @@ impl Seq2SeqLearner {
             None => (learning, None),
         };
         let parts = Parts { config: &self.config, weights, adapters };
-        EncoderDecoder::build(&parts, &self.engine, self.has_own_head)
+        EncoderDecoder::build(&parts, self.has_own_head)
     }
 }

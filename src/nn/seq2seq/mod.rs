@@ -58,11 +58,10 @@ impl EncoderDecoder {
         // T5's numbers outgrow f16.
         let engine = if config.family == Family::T5 { &engine.wide_ranged() } else { engine };
         let parts = Parts { config, weights: Weights::new(store, engine), adapters: None };
-        // A search step waits for its weights, so the decoder's layers gain from 8 bits.
-        Self::build(&parts, &engine.coarse(), has_own_head)
+        Self::build(&parts, has_own_head)
     }
 
-    fn build(model: &Parts, decoder_engine: &Engine, has_own_head: bool) -> Result<Self, Error> {
+    fn build(model: &Parts, has_own_head: bool) -> Result<Self, Error> {
         let (config, weights) = (*model.config, &model.weights);
         let table =
             |name: &str| weights.at(name).table(config.vocabulary, config.width, GPT2_START);
@@ -73,8 +72,8 @@ impl EncoderDecoder {
             table: table(&format!("{}shared", Names::of(&config, false).root))?,
             head: has_own_head.then(|| table(HEAD.trim_end_matches(".weight"))).transpose()?,
             head_bias: (config.family != Family::T5).then(bias).transpose()?,
-            encoder: Stack::load(model, weights.engine, false)?,
-            decoder: Stack::load(model, decoder_engine, true)?,
+            encoder: Stack::load(model, false)?,
+            decoder: Stack::load(model, true)?,
         })
     }
 

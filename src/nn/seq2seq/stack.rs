@@ -28,14 +28,13 @@ pub struct Stack {
 pub type Sources = Vec<Vec<Memory>>;
 
 impl Stack {
-    /// The layers' products run on `layers_engine`.
-    pub fn load(model: &Parts, layers_engine: &Engine, is_decoder: bool) -> Result<Self, Error> {
+    pub fn load(model: &Parts, is_decoder: bool) -> Result<Self, Error> {
         let (config, names) = (model.config, Names::of(model.config, is_decoder));
         let (name, sizes) =
             if is_decoder { ("decoder", config.decoder) } else { ("encoder", config.encoder) };
         let stack = model.at(format_args!("{}{name}", names.root));
-        let all = Parts { weights: stack.weights.on(layers_engine), ..stack.clone() };
-        let layer = |index| Layer::load(&all.at(names.layers).at(index), &names, sizes, is_decoder);
+        let layer =
+            |index| Layer::load(&stack.at(names.layers).at(index), &names, sizes, is_decoder);
         let is_scaled = config.family != Family::T5;
         Ok(Self {
             engine: model.weights.engine.clone(),

@@ -58,7 +58,7 @@ fn each_family_gives_the_tokens_of_transformers() {
         answers.assert_same(&folder, &texts, exact());
         answers.assert_same(&folder, &texts, Options { kernels: KernelChoice::Stock, ..exact() });
         let rounded = Seq2Seq::load(&folder, Options::default()).unwrap();
-        answers.assert_likelihoods(&rounded, &texts, 0.1);
+        answers.assert_likelihoods(&rounded, &texts, 0.005);
     }
 }
 
