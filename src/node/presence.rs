@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::config::Config;
 use crate::db::{Db, Event, Process};
-use crate::spool::Spool;
+use crate::spool::{self, Spool};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -51,8 +51,9 @@ impl Presence {
             );
         }
         // A worker must be able to start on a full disk, to purge it.
-        if !spool.has(&mark(id)).await? {
-            spool.put(&mark(id), Bytes::from(name.clone())).await?;
+        match spool.get(&mark(id)).await {
+            Err(spool::Error::Missing) => spool.put(&mark(id), Bytes::from(name.clone())).await?,
+            found => drop(found?),
         }
 
         let destinations = config.destinations.keys().filter(|_| config.role.works());

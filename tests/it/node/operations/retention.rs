@@ -43,7 +43,9 @@ fn each_kind_of_series_is_kept_for_its_time_and_by_default_for_ever() {
     );
     server.await_rows("select state from audit.deliveries", &["delivered"; 3]);
     let images = server.data_dir().join("spool/images");
-    let orphan = images.join(Phantom::default().series_uid()).join("unacknowledged.dcm#1");
+    let orphan = images
+        .join(&server.rows("select series_uid from audit.series where series_id = 1")[0])
+        .join("unacknowledged.dcm#1");
     let stranger = images.join("1.2.3/of-another-database.dcm");
     fs::create_dir(stranger.parent().unwrap()).unwrap();
     [&orphan, &stranger].iter().for_each(|file| fs::write(file, "").unwrap());

@@ -58,7 +58,12 @@ impl Seaweed {
         let mut shell = Command::new("weed");
         shell.current_dir(folder.path()).arg("shell");
         shell.arg(format!("-master=127.0.0.1:{master}.{master_grpc}"));
-        let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let mut shell = shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         shell.stdin.take().unwrap().write_all(b"s3.bucket.create -name spool\n").unwrap();
         assert!(shell.wait().unwrap().success());
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use dicom_ul::pdu::Pdu;
+use nix::unistd::Uid;
 
 use super::{SERIES, new_database, run, study};
 use crate::node::eventually;
@@ -36,7 +37,7 @@ fn under_the_watermark_images_are_refused_and_what_came_before_is_still_reported
 }
 
 #[test]
-#[ignore = "needs Linux's user namespaces, for a small disk of its own"]
+#[ignore = "needs Linux's namespaces, for a small disk of its own"]
 fn a_disk_that_fills_is_never_acknowledged_and_the_node_recovers_by_itself() {
     let (host, disk) = (Server::start(""), tempfile::tempdir().unwrap());
     // With the watermark and without, when the write itself fails.
@@ -49,7 +50,9 @@ fn a_disk_that_fills_is_never_acknowledged_and_the_node_recovers_by_itself() {
         let server = Server::start_as(&config, |serve| {
             let mut unshare = Command::new("unshare");
             let script = r#"mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@""#;
-            unshare.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(disk.path());
+            // Root needs no user namespace, and in one could not reach the database's socket.
+            unshare.args((!Uid::effective().is_root()).then_some("--map-root-user"));
+            unshare.args(["--mount", "sh", "-c", script]).arg(disk.path());
             unshare.arg(serve.get_program()).args(serve.get_args());
             unshare.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
             unshare
