@@ -93,6 +93,8 @@ fn register_stored(registry: &mut Registry, status: &Status, outcomes: &[(String
     gauge("failing_jobs", "Jobs whose last try failed", one(queue.failing_jobs as f64));
     gauge("pending_deliveries", "Objects that wait", each_destination(&|it| it.pending as f64));
     gauge("failed_deliveries", "Objects given up", each_destination(&|it| it.failed as f64));
+    let uncommitted = each_destination(&|it| it.uncommitted as f64);
+    gauge("uncommitted_deliveries", "Objects that await storage commitment", uncommitted);
     let oldest = each_destination(&|it| age(it.oldest_pending_at));
     gauge("oldest_pending_delivery_seconds", "The longest wait", oldest);
     let alive = processes.iter().filter(|it| it.is_alive);

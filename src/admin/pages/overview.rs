@@ -49,6 +49,7 @@ pub async fn resend_failed(visit: Extension<Visit>, form: Form<Resend>) -> Resul
 
 fn destination_state(backlog: &Backlog) -> Badge {
     badge(match backlog {
+        Backlog { pending: 0, failed: 0, commitment_error: Some(_), .. } => "retrying",
         Backlog { pending: 0, failed: 0, .. } => "up-to-date",
         Backlog { pending: 0, .. } => "some-failed",
         Backlog { last_error: Some(_), .. } => "retrying",
