@@ -10,7 +10,7 @@ import os
 import shutil
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from playwright.sync_api import Browser, Page, Playwright, expect, sync_playwright
@@ -86,7 +86,7 @@ def submit_from_another_port(page: Page, url: str) -> None:
         def log_message(self, *_: Any) -> None:
             pass
 
-    server = HTTPServer(("127.0.0.1", 0), Form)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Form)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     page.goto(f"http://127.0.0.1:{server.server_port}")
     page.get_by_role("button").click()
