@@ -54,7 +54,10 @@ def pieces(folder: Path) -> int:
         hard_vocab_limit=False,
         normalization_rule_tsv=str(rules),
         minloglevel=2,
-        **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1},
+        pad_id=0,
+        eos_id=1,
+        unk_id=2,
+        bos_id=-1,
     )
     rules.unlink()
     message = sentencepiece.sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
