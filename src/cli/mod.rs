@@ -108,7 +108,10 @@ pub fn main() -> ExitCode {
 
 /// Runs async work. An analysis that outlasts it is not waited for: its job is queued again.
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // Each thread keeps a heap of its own, and under steady load none is ever idle long enough to
+    // end. So without a low limit, every burst would leave the node larger.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.max_blocking_threads(32).enable_all().build()?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
