@@ -10,6 +10,8 @@ use itertools::Itertools;
 pub const PATIENT_COLUMNS: &[&str] = &["patient", "patient_id", "mrn"];
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+/// A spreadsheet that expects another separator starts new cells at these.
+const CELL_ENDS: [char; 3] = [';', '\t', '\n'];
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;
 
@@ -197,12 +199,20 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
 /// Makes a user's text safe to write as a cell: an apostrophe goes before whatever a spreadsheet
 /// would run as a formula. A sign before digits alone, as in the ID `-12`, runs nothing.
 pub fn inert(text: &str) -> String {
-    let is_formula = |part: &str| match part.trim_start().split_at_checked(1) {
+    let parts = text.split_inclusive(CELL_ENDS);
+    parts.flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect()
+}
+
+/// Takes out the apostrophes that [`inert`] puts in.
+pub fn from_inert(text: &str) -> String {
+    let parts = text.split_inclusive(CELL_ENDS);
+    parts.map(|part| part.strip_prefix('\'').filter(|it| is_formula(it)).unwrap_or(part)).collect()
+}
+
+fn is_formula(part: &str) -> bool {
+    match part.trim_start().split_at_checked(1) {
         Some(("=" | "@", _)) => true,
         Some(("+" | "-", rest)) => !rest.chars().all(|it| it.is_ascii_digit() || it == '.'),
         _ => false,
-    };
-    // A spreadsheet that expects another separator starts new cells at these.
-    let parts = text.split_inclusive([';', '\t', '\n']);
-    parts.flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect()
+    }
 }

@@ -11,10 +11,8 @@ use crate::label::Label;
 use crate::labeller::{self, Claim, Kind, Statement, Urgency};
 use crate::report::{MOST_URGENT_FIRST, one_line};
 
-/// For findings that call something normal and nothing abnormal. It speaks of the text, not the scan.
-const ALL_NORMAL: &str = "The stated findings are within normal limits.";
-/// For those that do neither.
-const NOTHING_ABNORMAL: &str = "The findings state no abnormality.";
+/// It speaks of the extraction. The rules can miss a finding, so it calls nothing normal.
+const NOTHING_EXTRACTED: &str = "No abnormal statement was extracted.";
 /// This label and those after it are chronic or incidental.
 const FIRST_CHRONIC: Label = Label::Cardiomegaly;
 
@@ -29,7 +27,7 @@ static FILLER: LazyLock<Regex> = LazyLock::new(|| {
         format!("^in the (?:upper )?(?:abdominal )?sections(?: {within})?, "),
         format!(r",? as far as (?:it )?can be {SEEN}"),
         format!(r" {within}([,.;]|$)"),
-        r" with a diameter( of )| in (?:diameter|size)([,.]| in | on | at )".into(),
+        r" with a diameter( of )|(\d ?[mc]m) in (?:diameter|size)([,.]| in | on | at )".into(),
     ];
     pattern(&patterns.join("|"))
 });
@@ -66,8 +64,7 @@ pub fn extract(findings: &str) -> String {
     };
     let mut items = abnormal.sorted_by_key(|it| urgency(it)).map(sentences).unique().collect_vec();
     if items.is_empty() {
-        let is_normal = passages.iter().flat_map(Passage::claims).any(|it| it.is_normal);
-        items.push(if is_normal { ALL_NORMAL } else { NOTHING_ABNORMAL }.to_owned());
+        items.push(NOTHING_EXTRACTED.to_owned());
     }
     number(items).join(" ")
 }
@@ -113,7 +110,7 @@ fn shortened(statement: &Statement) -> String {
     let is_apart = [";", ", and ", " and ", " but "].iter().any(|it| after.starts_with(it));
     let end = if is_apart { remark.end } else { statement.text.len() };
     let remark = one_line(statement.text[start..end].trim_end_matches(','));
-    let mut bare = FILLER.replace_all(&remark, "$1$2$3").into_owned();
+    let mut bare = FILLER.replace_all(&remark, "$1$2$3$4").into_owned();
     if !NEEDS_VERB.is_match(&bare) && VERB.find_iter(&bare).count() == 1 {
         bare = VERB.replace(&bare, "$1$2").into_owned();
     }

@@ -58,20 +58,23 @@ pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
     let volume = table.find(&["VolumeName"])?;
 
     let rows = table.rows().iter().zip(1_usize..).map(|(row, number)| {
-        let cell = |column: Option<Column>| column.map_or("", |it| labeller::given(row.get(it)));
-        let [text, description, radiologist, indication, impression] = fields.map(cell);
+        let cell = |column: Option<Column>| {
+            table::from_inert(column.map_or("", |it| labeller::given(row.get(it))))
+        };
+        let cells = fields.map(cell);
+        let [text, description, radiologist, indication, impression] = cells.each_ref();
         let parts = Parts::of(text, fields[4].is_none());
         let either = |own: &str, part: &str| if own.is_empty() { part } else { own }.to_owned();
         let some = |text: String| Some(text).filter(|it| !it.is_empty());
         Row {
-            id: id.map_or_else(|| number.to_string(), |it| row.get(it).to_owned()),
+            id: id.map_or_else(|| number.to_string(), |it| table::from_inert(row.get(it))),
             line: row.line,
-            patient: some(either(cell(patient), ct_rate_patient(cell(volume)))),
+            patient: some(either(&cell(patient), ct_rate_patient(&cell(volume)))),
             impression: some(either(impression, labeller::given(parts.impression))),
             case: Case {
                 description: description.to_owned(),
                 radiologist: radiologist.to_owned(),
-                findings: labeller::given(parts.findings).to_owned(),
+                findings: labeller::given(&parts.findings).to_owned(),
                 indication: either(indication, labeller::given(parts.indication)),
             },
         }
@@ -82,11 +85,21 @@ pub fn read_table(path: &Path) -> anyhow::Result<Vec<Row>> {
 /// Writes rows as a table that [`read_table`] reads, and that a spreadsheet can open safely.
 pub fn write_table(rows: &[Row], out: impl Write) -> anyhow::Result<()> {
     let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(["id", "description", "radiologist", "findings", "indication", "impression"])?;
-    for Row { id, case, impression, .. } in rows {
+    csv.write_record([
+        "id",
+        "patient",
+        "description",
+        "radiologist",
+        "findings",
+        "indication",
+        "impression",
+    ])?;
+    for Row { id, patient, case, impression, .. } in rows {
         let Case { description, radiologist, findings, indication } = case;
-        let cells = [id, description, radiologist, findings, indication].map(String::as_str);
-        let cells = cells.into_iter().chain([impression.as_deref().unwrap_or_default()]);
+        let [patient, impression] =
+            [patient, impression].map(|it| it.as_deref().unwrap_or_default());
+        let cells: [&str; 7] =
+            [id, patient, description, radiologist, findings, indication, impression];
         csv.write_record(cells.map(table::inert))?;
     }
     Ok(csv.flush()?)

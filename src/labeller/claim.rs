@@ -46,8 +46,6 @@ pub struct Claim {
     pub is_implied: bool,
     /// It is a quality that many words can state, as "enlarged" is.
     pub is_quality: bool,
-    /// It is a word such as "normal", and no denial.
-    pub is_normal: bool,
     /// It names what a healthy body has too, such as lymph nodes, and does not call that enlarged.
     pub is_neutral: bool,
     /// It is only possible.
@@ -116,7 +114,6 @@ fn unnamed(clause: &Clause, at: usize) -> Claim {
         },
         is_implied: false,
         is_quality: own.has(Attribute | Vague) && !own.has(Other),
-        is_normal: false,
         is_neutral: own.has(Neutral) && !clause.terms.concepts().has(Attribute),
         is_hedged: before.since(Close).concepts().has(Hedge)
             || after.until(Comma | Open | With).concepts().has(Hedge | Excluded),
@@ -135,7 +132,7 @@ fn normality(clause: &Clause, at: usize) -> Option<Claim> {
         claim.place.sites = if named.has(Site) { named } else { clause.context };
         claim.place.sides = named;
         let polarity = if is_normal { Polarity::Absent } else { Polarity::Present };
-        Claim { polarity, is_normal, is_quality: true, ..claim }
+        Claim { polarity, is_quality: true, ..claim }
     })
 }
 

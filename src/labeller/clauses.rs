@@ -14,7 +14,7 @@ pub(super) struct Clause<'a> {
     pub stance: Stance,
     /// The last clause before it that has a site, or else the heading.
     pub context: Concepts,
-    is_preamble: bool,
+    pub is_preamble: bool,
 }
 
 impl Clause<'_> {

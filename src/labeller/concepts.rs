@@ -58,6 +58,11 @@ pub enum Cue {
     Technique,
     Frame,
     Focal,
+    Article,
+    Addendum,
+    Vital,
+    Flaw,
+    Reference,
     /// A word that starts with a digit.
     Number,
     /// A finding that the rules know.

@@ -17,6 +17,7 @@ mod split;
 mod stance;
 mod statement;
 pub mod trained;
+mod unexplained;
 mod vocabulary;
 mod words;
 

@@ -19,11 +19,11 @@ pub(super) fn headings(pieces: &[Piece<'_>], terms: &[Vec<Concepts>]) -> Vec<Con
     for (at, piece) in pieces.iter().enumerate() {
         let is_preamble = section.has(Preamble);
         match own[at] {
-            Some(heading) if !is_closed || heading.has(Body) => {
+            Some(heading) if !is_closed || heading.has(Body | Addendum) => {
                 section = heading;
                 // What stands under "Exam:" at the top is no finding either.
                 let may_be_preamble = heading.has(Preamble)
-                    || at == 0 && !heading.has(Site | Finding | Body | Summary);
+                    || at == 0 && !heading.has(Site | Finding | Body | Summary | Addendum);
                 let mut later = own[at + 1..].iter().flatten();
                 is_closed = may_be_preamble
                     && later.find(|it| it.has(Body | Summary)).is_some_and(|it| it.has(Body));
@@ -59,7 +59,7 @@ pub(super) fn heading(terms: &[Concepts]) -> Option<Concepts> {
     let heading = terms.until(Colon);
     let concepts = heading.concepts();
     let is_heading = match terms {
-        [only] => only.has(Preamble | Body | Summary | Site),
+        [only] => only.has(Preamble | Body | Summary | Addendum | Site),
         _ => heading.len() < terms.len().min(MAX_HEADING_TERMS + 1) && !concepts.has(Verb | Open),
     };
     // "Other findings:" can come after most of them.

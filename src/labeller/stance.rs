@@ -73,7 +73,7 @@ fn reach(clause: &[Concepts], at: usize) -> Option<Range<usize>> {
                 forward()
             }
             () if next.has(Seen) => {
-                backward().map(|it| it.start..at + 1 + after.until(Comma | With).len())
+                backward().map(|it| it.start..at + 1 + list_length(after.until(Comma | With)))
             }
             () => Some(
                 at..at
@@ -133,8 +133,57 @@ fn list_length(terms: &[Concepts]) -> usize {
         term.has(Close) && !terms[..at].concepts().has(Open)
             || term.has(Comma) && is_other && (item.has(Degree | With) || !is_about_place)
             || term.has(With | And) && rest.first().is_some_and(|it| it.has(Degree))
+            || term.has(Comma | And | With) && opens_note(&terms[..at], term, rest)
     };
     (0..terms.len()).find(ends_list).unwrap_or(terms.len())
+}
+
+/// Whether the `rest` after a denied `list` and its `joint` tells of something that is there. What is
+/// denied has no size, article, lobe or verb of its own.
+fn opens_note(list: &[Concepts], joint: Concepts, rest: &[Concepts]) -> bool {
+    // "3rd and 4th rib fracture" is one item.
+    let is_in_number =
+        [list.last(), rest.first()].iter().all(|it| it.is_some_and(|it| it.has(Number)));
+    if is_in_number || list.is_empty() || list.since(Close).concepts().has(Open) {
+        return false;
+    }
+    let item = rest.until(Comma | No | Not | Which | Open);
+    let (listed, own) = (list.concepts(), item.concepts());
+    let is_named = item.until(Preposition).concepts().has(Finding | Vague);
+    let is_last = !rest.concepts().has(Or);
+    let opening = item.iter().find(|it| !it.has(Article | And));
+    if is_named && opening.is_some_and(|it| it.has(Number)) {
+        return true;
+    }
+    if joint.has(With) {
+        return false;
+    }
+    let subject = item.until(Verb);
+    let is_seen = rest[subject.len()..].until(Comma).concepts().has(Seen | Show | Not);
+    // "No mass, nodule, infiltration was seen" has one verb for all.
+    let is_closed = list.last_of(Or).is_some_and(|at| list[..at].concepts().has(Finding));
+    let is_second = joint.has(Comma)
+        && (is_closed || !listed.has(Comma))
+        && subject.iter().filter(|it| it.has(Finding)).count() == 1
+        && !subject.concepts().has(And | Or);
+    let has_article = item.first().is_some_and(|it| it.has(Article)) && !listed.has(Article);
+    if own.has(Verb) {
+        return is_second
+            || is_named && has_article && !subject.concepts().has(Or)
+            || !is_seen && subject.concepts().has(Finding | Site);
+    }
+    let is_placed = (own.has(Lobe) || own.has(Left) != own.has(Right))
+        && !listed.has(Left | Right | Preposition);
+    is_last
+        && !rest.concepts().has(Verb)
+        && (has_size(item) && (is_named || own.has(Site))
+            || is_named && has_article
+            || is_second && (is_closed || is_placed))
+}
+
+/// Whether terms give a measure, and no threshold such as "over 5 mm".
+fn has_size(terms: &[Concepts]) -> bool {
+    terms.concepts().has(Number) && !terms.concepts().has(Than)
 }
 
 /// Where the subject of a closing "is not seen" starts: at the clause's start, within its brackets,
@@ -144,10 +193,11 @@ fn subject_start(before: &[Concepts]) -> usize {
         return before.last_of(Open).unwrap_or(0);
     }
     let is_note = |&at: &usize| {
-        let item = before[..at].since(Comma).concepts();
+        let terms = before[..at].since(Comma);
+        let item = terms.concepts();
         before[at].has(Comma)
             && item.has(Finding)
-            && item.has(Degree | Seen)
+            && (item.has(Degree | Seen) || has_size(terms))
             && before[at..].concepts().has(Finding)
             && !item.has(Past)
     };

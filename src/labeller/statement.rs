@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use itertools::{Itertools, izip};
 
-use super::claim::{self, Claim, is_healthy};
-use super::clauses::{self, Clause};
+use super::claim::{self, Claim};
 use super::concepts::Cue::*;
 use super::concepts::{Concepts, Terms};
 use super::stance::Polarity;
+use super::unexplained::is_unexplained;
 use super::vocabulary::{Term, VOCABULARY};
 use super::words::{self, Word};
-use super::{sections, split};
+use super::{clauses, sections, split};
 
 /// One sentence.
 #[derive(Debug, Clone)]
@@ -97,20 +97,4 @@ impl<'a> Statement<'a> {
             claims,
         }
     }
-}
-
-/// Whether a clause states something that is not known to be normal. No list has every abnormality.
-fn is_unexplained(clause: &Clause) -> bool {
-    let is_excused = |at: usize| {
-        clause.terms[at].has(Technique | Advice | No | Not | Absent | Gone)
-            || is_healthy(clause, at)
-    };
-    let is_unknown = |at: usize| {
-        // A size of something can be abnormal, and a number by itself is left over from another clause.
-        let idle =
-            if clause.terms.concepts().has(Site) { Ignored | Number } else { Ignored.into() };
-        clause.terms[at].only(!idle) == Concepts::NONE && clause.polarity(at) == Polarity::Present
-    };
-    let mut all = 0..clause.terms.len();
-    !all.clone().any(is_excused) && all.any(is_unknown)
 }

@@ -118,6 +118,8 @@ pub(super) struct Vocabulary {
     pub organs: Concepts,
     /// The lung and the pleura.
     pub lungs: Concepts,
+    /// The sites whose uptake is a yardstick in PET.
+    pub yardsticks: Concepts,
 }
 
 impl Vocabulary {
@@ -180,6 +182,7 @@ impl Vocabulary {
             rules: rules.collect(),
             sites: all(&file.sites),
             lungs: set("lung, pleura".into()),
+            yardsticks: set("liver, artery, mediastinum".into()),
             organs: all(&others.organs) | all(&others.regions),
         }
     }
@@ -193,7 +196,7 @@ impl Vocabulary {
     pub fn read(&'static self, sentence: &str) -> Vec<Term> {
         let sentence = sentence.to_ascii_lowercase();
         let (starts, words): (Vec<_>, Vec<_>) = words(&sentence).into_iter().unzip();
-        let mut terms = Vec::with_capacity(words.len());
+        let mut terms = Vec::<Term>::with_capacity(words.len());
         let mut at = 0;
         while let Some(&first) = words.get(at) {
             let phrases = self.phrases.get(&key(first)).into_iter().flatten();
@@ -222,6 +225,15 @@ impl Vocabulary {
             if longest.is_empty() && first.starts_with(|it: char| it.is_ascii_digit()) {
                 term.concepts = Cue::Number.into();
             }
+            // "Non-occlusive" is one word, and names no occlusion.
+            let is_prefix = |it: &mut Term| &sentence[it.bytes.clone()] == "non";
+            if let Some(prefix) =
+                terms.pop_if(|it| is_prefix(it) && first.starts_with(char::is_alphabetic))
+            {
+                let (concepts, bytes) =
+                    (term.concepts.only(Cue::Technique), prefix.bytes.start..term.bytes.end);
+                term = Term { concepts, bytes, ..Term::default() };
+            }
             terms.push(term);
             at = last + 1;
         }
@@ -241,7 +253,10 @@ fn words(sentence: &str) -> Vec<(usize, &str)> {
     for run in sentence.split_inclusive(|it: char| !it.is_alphanumeric()) {
         let word = run.trim_end_matches(|it: char| !it.is_alphanumeric());
         let mark = &run[word.len()..];
-        let is_mark = matches!(mark, "," | ";" | ":" | "(" | ")" | "?" | "/" | "&");
+        let is_decimal = word.ends_with(|it: char| it.is_ascii_digit())
+            && sentence[start + run.len()..].starts_with(|it: char| it.is_ascii_digit());
+        let is_mark =
+            matches!(mark, ";" | ":" | "(" | ")" | "?" | "/" | "&") || mark == "," && !is_decimal;
         words.extend((!word.is_empty()).then_some((start, word)));
         words.extend(is_mark.then_some((start + word.len(), mark)));
         start += run.len();

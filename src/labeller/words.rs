@@ -1,5 +1,7 @@
 //! The words and numbers of a sentence that carry meaning, in forms that can be compared.
 
+use std::iter::repeat;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -8,6 +10,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 use super::concepts::Cue::*;
 use super::concepts::{Concepts, Terms};
+use super::place::is_thing;
 use super::stance::Polarity;
 use super::vocabulary::Term;
 
@@ -38,6 +41,50 @@ static MEASURES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
+/// The words before a number that make it a bound, or a measure of an earlier scan.
+static LEAD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = [
+        r"(?i)(?:\b(at least|(?:more|greater|larger) than|over|exceeding)",
+        r"\b(at most|(?:less|smaller|fewer) than|under|below)",
+        r"(\b(?:from|previously|formerly|previous|prior)|[(,] ?w(?:as|ere)))",
+    ]
+    .join("|");
+    let filler = r"(?:[\s:]+(?:measur\w+|about|approximately))*[\s:]*$";
+    Regex::new(&(pattern + filler)).expect("the pattern is valid")
+});
+
+/// The words after a number that make it a measure of an earlier scan.
+static TRAIL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i)^ (?:(?:previously|before)(?:[,.;)]|$| and)|(?:on|in|at) (?:the )?(?:prior|previous|last|earlier))";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The lists of the words that say how a finding has changed.
+const COURSES: [&str; 7] = ["increase", "decrease", "smaller", "larger", "grown", "stable", "new"];
+
+/// How a number stands to what it measures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Relation {
+    Is,
+    AtLeast,
+    AtMost,
+    /// In an earlier scan.
+    Was,
+}
+
+impl Relation {
+    /// That of the number at these bytes of a sentence.
+    fn of(text: &str, bytes: &Range<usize>) -> Self {
+        match LEAD.captures(&text[..bytes.start]) {
+            Some(lead) if lead.get(1).is_some() => Self::AtLeast,
+            Some(lead) if lead.get(2).is_some() => Self::AtMost,
+            Some(_) => Self::Was,
+            None if TRAIL.is_match(&text[bytes.end..]) => Self::Was,
+            None => Self::Is,
+        }
+    }
+}
+
 /// What a word says.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Sense {
@@ -49,6 +96,7 @@ pub enum Sense {
     Number {
         value: f64,
         unit: Option<&'static str>,
+        relation: Relation,
     },
 }
 
@@ -69,12 +117,12 @@ pub enum Role {
 #[derive(Debug, Clone)]
 pub struct Word {
     pub sense: Sense,
-    /// The index of its term in the sentence.
+    /// The index of its term in the sentence. For a course, that of the finding which took it.
     pub at: usize,
     pub polarity: Polarity,
-    /// For a lobe or a number, the nearest side in its phrase.
+    /// For a lobe, a course or a number, the nearest side in its phrase.
     pub sides: Concepts,
-    /// It is a number, a lobe or a degree, and so belongs to one finding and not to its sentence.
+    /// It is a number, a lobe, a degree or a course, and so belongs to one finding and not to its sentence.
     pub is_bound: bool,
     pub role: Role,
 }
@@ -88,9 +136,9 @@ impl Word {
         };
         let mut given = given.filter(may_share_side).map(|it| &it.sense);
         match &self.sense {
-            Sense::Number { value, unit } => given.any(|it| {
-                matches!(it, Sense::Number { value: same, unit: given }
-                    if same == value && (unit.is_none() || unit == given))
+            Sense::Number { value, unit, relation } => given.any(|it| {
+                matches!(it, Sense::Number { value: same, unit: given, relation: alike }
+                    if same == value && alike == relation && (unit.is_none() || unit == given))
             }),
             Sense::Term { stems, names } => {
                 let (mut stems_left, mut names_left) =
@@ -115,14 +163,20 @@ pub(super) fn of(
     polarities: &[Polarity],
     denies: bool,
 ) -> Vec<Word> {
+    let is_course = |at: usize| {
+        let mut lists = terms[at].findings.iter().chain(&terms[at].synonyms);
+        meanings[at].has(Change) || lists.any(|it| COURSES.contains(it))
+    };
     let word = |at: usize, sense| Word {
         sides: match sense {
-            Sense::Term { .. } if !meanings[at].has(Lobe) => Concepts::NONE,
+            Sense::Term { .. } if !meanings[at].has(Lobe) && !is_course(at) => Concepts::NONE,
             _ => nearest_side(meanings, at),
         },
-        is_bound: matches!(sense, Sense::Number { .. }) || meanings[at].has(Lobe | Degree),
+        is_bound: matches!(sense, Sense::Number { .. })
+            || meanings[at].has(Lobe | Degree)
+            || is_course(at),
         sense,
-        at,
+        at: if is_course(at) { subject(meanings, at).unwrap_or(at) } else { at },
         polarity: polarities[at],
         role: match meanings[at] {
             it if it.has(Site) && !it.has(Finding) => Role::Site,
@@ -148,10 +202,18 @@ pub(super) fn of(
         let named = UNITS.iter().zip(2..).find(|it| found.get(it.1).is_some());
         let percent = found.get(2 + UNITS.len()).map(|_| ("%", 1.0));
         let unit = named.map(|(it, _)| (it.1, it.2)).or(percent);
-        for value in values(&found[1]) {
+        // In "from 5 to 9 mm", the second is today's.
+        let relation = Relation::of(text, &bytes);
+        let numbers = found[1].to_lowercase();
+        let (own, later) = numbers
+            .split_once("to")
+            .filter(|_| relation == Relation::Was)
+            .unwrap_or((&numbers, ""));
+        let all = [(own, relation), (later, Relation::Is)].into_iter();
+        for (value, relation) in all.flat_map(|it| values(it.0).into_iter().zip(repeat(it.1))) {
             // In thousandths, so that 1.2 cm is 12 mm exactly.
             let value = (value * unit.map_or(1.0, |it| it.1) * 1e3).round() / 1e3;
-            words.push(word(first, Sense::Number { value, unit: unit.map(|it| it.0) }));
+            words.push(word(first, Sense::Number { value, unit: unit.map(|it| it.0), relation }));
             if unit.is_some_and(|it| it.0 == "mm") && value < MILLIMETRIC_BELOW_MM {
                 let stems = vec![stemmer.stem("millimetric").into_owned()];
                 words.push(word(first, Sense::Term { stems, names: Vec::new() }));
@@ -159,14 +221,22 @@ pub(super) fn of(
         }
     }
     for (at, term) in terms.iter().enumerate().filter(|it| !is_measure[it.0]) {
-        let text = text[term.bytes.clone()].to_lowercase();
-        if let Some(count) = COUNTS.iter().position(|it| *it == text) {
-            words.push(word(at, Sense::Number { value: (count + 1) as f64, unit: None }));
+        let own = text[term.bytes.clone()].to_lowercase();
+        if let Some(count) = COUNTS.iter().position(|it| *it == own) {
+            let (value, relation) = ((count + 1) as f64, Relation::of(text, &term.bytes));
+            words.push(word(at, Sense::Number { value, unit: None, relation }));
         } else if term.concepts.has(No | Not) {
             let sense = Sense::Term { stems: vec!["no".into()], names: Vec::new() };
             words.extend((!denies).then(|| word(at, sense)));
         } else if !is_frame(term.concepts) {
-            let parts = text
+            // "Non-calcified" is "noncalcified", and does not hold "calcified".
+            let own = match own.strip_prefix("non") {
+                Some(rest) => {
+                    format!("non{}", rest.trim_start_matches(|it: char| !it.is_alphanumeric()))
+                }
+                None => own,
+            };
+            let parts = own
                 .split(|it: char| !it.is_alphanumeric())
                 .filter(|&it| !matches!(it, "" | "in" | "of" | "to"));
             let stems = parts.map(|it| stemmer.stem(it).into_owned()).collect();
@@ -175,6 +245,16 @@ pub(super) fn of(
         }
     }
     words
+}
+
+/// The finding that the term at `at` describes: "increased [effusion]", or "the [nodule] has grown".
+fn subject(terms: &[Concepts], at: usize) -> Option<usize> {
+    let stops = Comma | And | But | With;
+    let (start, after) = (at - terms[..at].since(stops).len(), terms[at + 1..].until(stops));
+    let thing = |range: Range<usize>| range.into_iter().find(|&it| is_thing(terms[it]));
+    thing(at..at + 1 + after.until(Verb | Preposition).len())
+        .or_else(|| thing(start..at + 1 + after.len()))
+        .or_else(|| terms[..at].iter().rposition(|&it| is_thing(it)))
 }
 
 /// Whether a term is grammar, or says nothing that its sentence's claims and sides do not.

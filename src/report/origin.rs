@@ -76,6 +76,8 @@ pub enum Fault {
     AddsNumber,
     /// It states as certain what the findings only suspect.
     AddsCertainty,
+    /// It only suspects what the findings state.
+    AddsDoubt,
     /// It says something else of a finding, such as a lobe, a severity or a course.
     AddsDetail,
     /// It leaves out a positive finding, or one of its two sides.
@@ -91,6 +93,7 @@ impl fmt::Display for Fault {
             Self::AddsSide => "adds or moves a side",
             Self::AddsNumber => "adds or moves a number",
             Self::AddsCertainty => "states a suspicion as a fact",
+            Self::AddsDoubt => "states a fact as a suspicion",
             Self::AddsDetail => "adds a detail",
             Self::DropsFinding => "drops a finding",
         })

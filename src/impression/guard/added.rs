@@ -163,6 +163,13 @@ impl<'a> Source<'a> {
             ensure(is_given, if is_number { Fault::AddsNumber } else { Fault::AddsDetail })?;
         }
         let is_certain = !statement.claims.iter().any(|it| it.is_hedged);
+        // In "opacity may be pneumonia", the doubt is of the explanation.
+        let allows_doubt = |it: &Ground| {
+            it.claim.is_hedged
+                || it.claim.is_explanation
+                || !claim.is_explanation && it.passage.claims().any(|it| it.is_hedged)
+        };
+        ensure(!claim.is_hedged || grounds.iter().any(allows_doubt), Fault::AddsDoubt)?;
         ensure(!is_certain || grounds.iter().any(|it| !it.claim.is_hedged), Fault::AddsCertainty)
     }
 

@@ -35,8 +35,8 @@ fn a_pet_report_loses_its_reference_values_and_physiologic_uptake() {
 #[test]
 fn each_text_gives_its_list() {
     for (findings, impression) in [
-        ("The lungs are clear. No effusion.", "[1] The stated findings are within normal limits."),
-        ("No effusion.", "[1] The findings state no abnormality."),
+        ("The heart is not normal in size.", "[1] The heart is not normal in size."),
+        ("A nodule of 5 mm in size.", "[1] A nodule of 5 mm."),
         ("The heart is not normal.", "[1] The heart is not normal."),
         ("The trachea is open; a nodule is seen in the lung.", "[1] A nodule in the lung."),
         ("Emphysema is seen, but there is no mass.", "[1] Emphysema."),
@@ -57,10 +57,6 @@ fn each_text_gives_its_list() {
         ("The effusion has resolved. A nodule.", "[1] A nodule. [2] The effusion has resolved."),
         ("History: lung cancer.\nFindings: Emphysema.", "[1] Emphysema."),
         (
-            "Mild uptake is seen in the liver, with no focal lesion.",
-            "[1] The findings state no abnormality.",
-        ),
-        (
             "Focal uptake is seen in the otherwise normal liver.",
             "[1] Focal uptake in the otherwise normal liver.",
         ),
@@ -72,4 +68,54 @@ fn each_text_gives_its_list() {
     ] {
         assert_eq!(extract(findings), impression);
     }
+}
+
+#[test]
+fn a_denial_advice_or_technique_hides_nothing_beside_it() {
+    let lost = [
+        "No pneumothorax, 9 mm nodule in the right upper lobe.",
+        "No pleural effusion, 3 cm mass in the lingula.",
+        "No effusion and a 3 cm mass in the left lung.",
+        "No effusion, pneumothorax is present.",
+        "No effusion, aorta 6.5 cm.",
+        "No effusion, the trachea is deviated.",
+        "There is no opacification of the right pulmonary artery.",
+        "There is no flow in the SVC.",
+        "Absent enhancement of the left kidney.",
+        "Lack of opacification of the left pulmonary artery.",
+        "The left lower lobe is not aerated.",
+        "The right kidney is not seen.",
+        "Aorta 6.5 cm, recommend surgical consult.",
+        "The aorta measures 6.2 cm on this non-contrast study.",
+        "Without contrast the aorta measures 6.2 cm.",
+        "Trachea deviated, follow-up is recommended.",
+        "Normal heart, aorta 6.5 cm.",
+        "Question of a small pneumothorax.",
+        "Non-diagnostic study due to motion.",
+        "Evaluation for embolism is limited by motion.",
+        "Sigmoid colon SUVmean 8.4.",
+    ]
+    .into_iter()
+    .filter(|it| extract(&format!("The bones are normal. {it}")) != format!("[1] {it}"));
+    assert_eq!(Vec::from_iter(lost), [""; 0]);
+}
+
+#[test]
+fn an_empty_list_calls_nothing_normal() {
+    let listed = [
+        "The lungs are clear. No effusion.",
+        "No mass, nodule or effusion is seen.",
+        "No abnormal enhancement in the liver.",
+        "No airspace opacification.",
+        "No motion artifact.",
+        "Pleura: None.",
+        "The aorta is 31 mm, within normal limits.",
+        "Trachea, both main bronchi are open.",
+        "The mediastinum cannot be evaluated optimally without contrast.",
+        "Mild uptake is seen in the liver, with no focal lesion.",
+        "Liver SUVmean 2.3.",
+    ]
+    .into_iter()
+    .filter(|it| extract(it) != "[1] No abnormal statement was extracted.");
+    assert_eq!(Vec::from_iter(listed), [""; 0]);
 }

@@ -39,9 +39,12 @@ fn a_sites_columns_are_known_and_a_field_is_no_id() {
 
 #[test]
 fn a_written_table_reads_back() {
-    let (rows, mut table) = (styled_reports(20, 1), Vec::new());
+    let (mut rows, mut table) = (styled_reports(20, 1), Vec::new());
+    rows[0].patient = None;
+    rows[1].id = "=A1".into();
+    rows[1].case.indication = "'Cough'; + fever".into();
+    rows[19].case.findings = "- 20 mm nodule.\n- Emphysema.".into();
     write_table(&rows, &mut table).unwrap();
-    let rows = Vec::from_iter(rows.into_iter().map(|row| Row { patient: None, ..row }));
     assert_eq!(read(table), rows);
 }
 
@@ -59,8 +62,29 @@ fn an_impression_in_the_text_is_no_part_of_the_findings() {
         ),
         ("A mass. \" Cancer \" Emphysema", "", "A mass.", "\" Cancer \" Emphysema"),
         ("A mass (new). • Cancer.", "", "A mass (new).", "• Cancer."),
+        (
+            "Findings: Clear. Impression: Normal. Addendum: A mass.",
+            "",
+            "Clear.\n\nAddendum: A mass.",
+            "Normal.",
+        ),
+        (
+            "Clear.\nImpression: Normal.\nADDENDUM (2 May, 10:30)\nFindings: A mass.",
+            "",
+            "Clear.\n\nADDENDUM (2 May, 10:30)\nFindings: A mass.",
+            "Normal.",
+        ),
+        (
+            "Addendum: No flow.\nHistory: Cough.\nFindings: Clear.\nImpression: Normal.",
+            "Cough.",
+            "Clear.\n\nAddendum: No flow.",
+            "Normal.",
+        ),
     ] {
-        assert_eq!(Parts::of(text, true), Parts { indication, findings, impression });
+        assert_eq!(
+            Parts::of(text, true),
+            Parts { indication, findings: findings.into(), impression }
+        );
     }
     for findings in [
         "A mass. \"Tree-in-bud\" opacities are seen.",
@@ -70,6 +94,9 @@ fn an_impression_in_the_text_is_no_part_of_the_findings() {
         "Lungs: A mass.\nFindings: Emphysema.",
         "It gives the impression of a mass. Impression on the trachea: mild.",
     ] {
-        assert_eq!(Parts::of(findings, true), Parts { indication: "", findings, impression: "" });
+        assert_eq!(
+            Parts::of(findings, true),
+            Parts { indication: "", findings: findings.into(), impression: "" }
+        );
     }
 }
