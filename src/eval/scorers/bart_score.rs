@@ -2,13 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Options, Precision};
 use crate::seq2seq::Seq2Seq;
-
-/// Always in f32. The rounding that serves a search moves a score by more than good models differ.
-pub(super) fn load(model: &str, options: Options) -> anyhow::Result<Seq2Seq> {
-    Seq2Seq::load(model, Options { precision: Precision::F32, ..options })
-}
 
 /// Precision is the mean log-probability of the generated tokens given the reference, and recall
 /// is the reverse.

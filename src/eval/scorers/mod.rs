@@ -53,7 +53,7 @@ impl Scorers {
             scorers.push(("bertscore".into(), name, Scorer::Bert(scorer.into())));
         }
         for (model, number) in choice.bartscore.iter().zip(1..) {
-            let scorer = bart_score::load(model, options).context("cannot compute BARTScore")?;
+            let scorer = Seq2Seq::load(model, options).context("cannot compute BARTScore")?;
             let key = if number == 1 { "bartscore".into() } else { format!("bartscore_{number}") };
             let name = format!("BARTScore, {}", short_name(model));
             scorers.push((key, name, Scorer::Bart(scorer.into())));

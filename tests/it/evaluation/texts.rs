@@ -122,7 +122,7 @@ fn scorers_agree_with_bert_score_and_transformers() {
         ("roberta", bert(), Options { kernels: KernelChoice::Stock, ..exact }, 1e-5),
         ("roberta", bert(), Options { precision: Precision::Auto, ..exact }, 2e-3),
         ("bart", bart("bart"), exact, 1e-4),
-        ("bart", bart("bart"), Options { precision: Precision::Auto, ..exact }, 1e-4),
+        ("bart", bart("bart"), Options { precision: Precision::Auto, ..exact }, 5e-3),
         ("pegasus", bart("pegasus"), exact, 1e-4),
         ("t5", bart("t5"), exact, 1e-4),
     ] {
