@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, anyhow, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgConnectOptions;
 
@@ -92,7 +93,8 @@ impl Config {
         // The parser's own message quotes the line, which may hold a password.
         let mut config: Self = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("{}, line {}: {}", path.display(), before.split('\n').count(), error.message())
+            let line = before.split('\n').count();
+            anyhow!("{}, line {line}: {}", path.display(), with_advice(error.message()))
         })?;
         let folder = path.parent().unwrap_or(path);
         config.data_dir = folder.join(&config.data_dir);
@@ -155,7 +157,21 @@ impl Config {
     /// Refuses settings that would be unsafe, or would do nothing.
     pub fn check(&self) -> anyhow::Result<()> {
         let ports = self.dicom_ports().into_iter().map(|(address, _)| address);
-        for address in ports.chain(self.dicomweb.as_ref().map(|it| it.listen)) {
+        let ports = ports.chain(self.dicomweb.as_ref().map(|it| it.listen)).collect_vec();
+        let used = ports.iter().copied().filter(|_| self.role.receives());
+        let used = used.chain(self.admin.listen.filter(|_| self.admin.enabled));
+        for (one, other) in
+            used.filter(|it| it.port() != 0).collect_vec().into_iter().tuple_combinations()
+        {
+            let overlap =
+                one.ip() == other.ip() || [one, other].iter().any(|it| it.ip().is_unspecified());
+            ensure!(
+                one.port() != other.port() || !overlap,
+                "the port {} is named twice; DICOM, TLS, DICOMweb and the admin page each need their own",
+                one.port()
+            );
+        }
+        for address in ports {
             ensure!(
                 address.ip().to_canonical().is_loopback() || !self.senders.is_empty(),
                 "listening on {address} would let other machines connect. Name them in the \
@@ -186,6 +202,17 @@ impl Config {
         }
         self.admin.check()
     }
+}
+
+/// serde names the type that it wanted, and not how to write one.
+fn with_advice(message: &str) -> String {
+    let advice = [
+        ("socket address", "give an IP address and a port, as in \"127.0.0.1:11112\""),
+        ("map, expected a sequence", "a list's entries have double brackets, as in [[senders]]"),
+        ("sequence, expected a map", "each entry has a name, as in [destinations.pacs]"),
+    ];
+    let found = advice.iter().find(|(sign, _)| message.contains(sign));
+    found.map_or(message.into(), |(_, advice)| format!("{message}; {advice}"))
 }
 
 /// What a process does.

@@ -66,12 +66,19 @@ impl DataDir {
 
     /// The private database's URL, if a node runs in the folder.
     pub fn published_url(path: &Path) -> anyhow::Result<String> {
-        let no_node =
-            || format!("no node with a private database is running in {}", path.display());
-        let url = fs::read_to_string(path.join("lock")).with_context(no_node)?;
+        let folder = path.display();
+        let url = match fs::read_to_string(path.join("lock")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            url => {
+                url.with_context(|| format!("cannot read {folder}; run this as the node's user"))?
+            }
+        };
         // A node that is starting has published nothing.
         if url.is_empty() || !Self::is_claimed(path) {
-            bail!(no_node());
+            bail!(
+                "no node with a private database is running in {folder}; start it, or name its \
+                 folder with --config or --data-dir"
+            );
         }
         Ok(url)
     }

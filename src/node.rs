@@ -2,30 +2,26 @@
 
 mod anchor;
 mod database;
+mod parts;
 mod presence;
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{info, warn};
+use tracing::info;
 
 pub use self::anchor::Anchor;
 pub use self::database::Database;
+pub use self::parts::load_models;
+use self::parts::{check_routes, listen, pipeline, serve_admin};
 use self::presence::Presence;
-use crate::admin::{self, Admin, Site};
-use crate::analysis::Models;
 use crate::config::Config;
 use crate::data_dir::DataDir;
-use crate::db::{Db, Event, Purge, Retention};
-use crate::model;
-use crate::pipeline::{Pipeline, Waits};
-use crate::receive::{Intake, Port, Receiver};
-use crate::spool::Spool;
+use crate::db::{Db, Event, Purge};
 
 /// How long each of the last words to a database that may be down can take.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -48,10 +44,7 @@ impl Node {
     /// Starts the database and the model, resumes unfinished work, and listens.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         config.check()?;
-        for (name, destination) in config.destinations.iter().filter(|_| config.role.works()) {
-            let route = destination.route(&config.ae_title, seconds(config.timeout_seconds));
-            route.with_context(|| format!("the destination {name:?}"))?;
-        }
+        check_routes(&config)?;
         let data_dir = DataDir::claim(&config.data_dir)?;
         let (folder, spool) = (data_dir.path().to_owned(), config.open_spool()?);
         let (models, database) =
@@ -136,122 +129,4 @@ impl Node {
         timeout(FAREWELL, database.db.pool().close()).await.ok();
         Ok(spawn_blocking(move || drop(database)).await?)
     }
-}
-
-fn seconds(seconds: impl Into<u32>) -> Duration {
-    Duration::from_secs(seconds.into().into())
-}
-
-/// The models that a node with these settings uses.
-pub async fn load_models(config: &Config) -> anyhow::Result<Models> {
-    if !config.role.works() {
-        return Ok(Models::default());
-    }
-    let options =
-        model::Options { device: config.device, precision: config.precision, ..Default::default() };
-    let (bundle, impression) = (config.model.clone(), config.impression.clone());
-    spawn_blocking(move || Models::load(bundle, &impression, options)).await?
-}
-
-fn pipeline(
-    config: &Config,
-    db: &Db,
-    spool: &Spool,
-    models: Models,
-    stop: &CancellationToken,
-    hung: &CancellationToken,
-) -> Pipeline {
-    if models.findings.is_none() {
-        warn!("no model is set, so reports have the lung measurements alone");
-    }
-    if config.destinations.is_empty() {
-        let folder = config.spool_folder().map(|it| it.join("reports").display().to_string());
-        warn!(
-            "no destination is set, so reports stay in {}",
-            folder.unwrap_or("the bucket".into())
-        );
-    }
-    Pipeline {
-        db: db.clone(),
-        spool: spool.clone(),
-        models,
-        ae_title: config.ae_title.clone(),
-        destinations: config.destinations.clone(),
-        waits: Waits {
-            quiet: seconds(config.quiet_seconds),
-            patience: seconds(config.patience_seconds),
-        },
-        timeout: seconds(config.timeout_seconds),
-        turn: Default::default(),
-        retention: Retention {
-            reported_days: config.keep_reported_days,
-            declined_days: config.keep_declined_days,
-        },
-        analysis_timeout: seconds(config.analysis_timeout_seconds),
-        stop: stop.clone(),
-        hung: hung.clone(),
-    }
-}
-
-async fn listen(
-    config: &Config,
-    db: &Db,
-    spool: Spool,
-    tasks: &mut JoinSet<()>,
-    stop: &CancellationToken,
-) -> anyhow::Result<SocketAddr> {
-    let mut ports = Vec::new();
-    if let Some(web) = &config.dicomweb {
-        let (port, scheme) =
-            (Port::web(web).await?, if web.tls.is_some() { "https" } else { "http" });
-        info!("STOW-RS is at {scheme}://{}/dicom-web", port.address());
-        ports.push(port);
-    }
-    for (address, tls) in config.dicom_ports() {
-        let port = Port::dicom(address, tls.as_ref()).await?;
-        if tls.is_some() {
-            info!("DICOM over TLS is at {}", port.address());
-        }
-        ports.push(port);
-    }
-    let address = ports[ports.len() - 1].address();
-    info!("{} is listening on {address}", config.ae_title);
-    let receiver = Receiver {
-        ae_title: config.ae_title.clone(),
-        senders: config.senders.clone(),
-        archives: config.destinations.values().filter_map(|it| it.archive().cloned()).collect(),
-        db: Some(db.clone()),
-        max_associations: config.max_associations.get().into(),
-        timeout: seconds(config.timeout_seconds),
-    };
-    let (db, quiet) = (db.clone(), seconds(config.quiet_seconds));
-    let intake = move |peer| Intake::new(db.clone(), spool.clone(), peer, quiet);
-    tasks.spawn(receiver.run(ports, intake, stop.clone()));
-    Ok(address)
-}
-
-async fn serve_admin(
-    config: &Config,
-    data_dir: &Path,
-    db: &Db,
-    spool: Spool,
-    tasks: &mut JoinSet<()>,
-    stop: &CancellationToken,
-) -> anyhow::Result<Option<String>> {
-    tasks.spawn(admin::tidy(db.clone(), stop.clone()));
-    if !config.admin.enabled {
-        return Ok(None);
-    }
-    let add_user_command = match config.database_url {
-        Some(_) => "ctscribe admin add NAME, with the node's --config or --database-url".into(),
-        None => {
-            let quoted = data_dir.display().to_string().replace('\'', r"'\''");
-            format!("ctscribe admin add NAME --data-dir '{quoted}'")
-        }
-    };
-    let site = Site { db: db.clone(), spool, settings: config.admin.clone(), add_user_command };
-    let admin = Admin::open(site).await?;
-    let url = admin.url().into();
-    tasks.spawn(admin.serve(stop.clone()));
-    Ok(Some(url))
 }

@@ -35,7 +35,7 @@ impl fmt::Display for Rerun {
 pub struct Selection {
     /// Series Instance UIDs, or the ids that the log shows.
     pub series: Vec<String>,
-    /// The Accession Number of their study.
+    /// The Accession Number of their study, whatever its case and spaces.
     pub accession: Option<String>,
     /// The reason that they were declined for.
     pub reason: Option<String>,
@@ -48,7 +48,8 @@ impl Db {
         let sql = "
             select series_id from audit.series
             where (cardinality($1::text[]) = 0 or series_uid = any($1) or series_id = any($2))
-                and ($3::text is null or accession = $3) and ($4::text is null or reason = $4)
+                and ($3::text is null or ctscribe.folded(accession) = ctscribe.folded($3))
+                and ($4::text is null or reason = $4)
             order by series_id";
         let query = sqlx::query_scalar(sql).bind(&selection.series).bind(ids);
         Ok(query.bind(&selection.accession).bind(&selection.reason).fetch_all(&self.pool).await?)

@@ -67,7 +67,7 @@ impl Purging {
 }
 
 /// A series is due once its time is up, nothing of its study is open or on its way, and the study's
-/// current report, if it has one, has a destination and is confirmed by each.
+/// current report, if it has one, has a destination and is confirmed by each that was not abandoned.
 async fn due(
     executor: impl PgExecutor<'_>,
     retention: Retention,
@@ -92,10 +92,13 @@ async fn due(
                     then exists (
                         select from ctscribe.deliveries
                         where report_id = report.id and state = 'pending')
-                    else not exists (select from ctscribe.deliveries where report_id = report.id)
+                    else not exists (
+                            select from ctscribe.deliveries
+                            where report_id = report.id and state = 'delivered')
                         or exists (
                             select from ctscribe.deliveries
                             where report_id = report.id
+                                and state <> 'abandoned'
                                 and (state <> 'delivered' or commitment <> 'committed'))
                 end)
         order by id limit $5";

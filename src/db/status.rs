@@ -121,11 +121,11 @@ impl Status {
     pub fn problems(&self) -> Vec<String> {
         let Queue { set_aside, failing_jobs, last_job_error, .. } = &self.queue;
         let mut problems = Vec::new();
-        for role in ["receiver", "worker"] {
-            let serves = |it: &Process| it.is_alive && [role, "all"].contains(&it.role.as_str());
-            if !self.processes.iter().any(serves) {
-                problems.push(format!("no {role} is running"));
-            }
+        let runs = |role: &str| {
+            self.processes.iter().any(|it| it.is_alive && (it.role == role || it.role == "all"))
+        };
+        for role in ["receiver", "worker"].into_iter().filter(|role| !runs(role)) {
+            problems.push(format!("no {role} is running"));
         }
         for Process { name, is_alive, is_disk_low, .. } in &self.processes {
             if !is_alive {
@@ -145,6 +145,15 @@ impl Status {
         }
         for backlog in &self.destinations {
             let Backlog { name, pending, failed, oldest_pending_at, last_error, .. } = backlog;
+            // Only a running worker says which destinations there are.
+            if runs("worker") && !self.processes.iter().any(|it| it.destinations.contains(name)) {
+                problems.push(format!(
+                    "no destination is named {name} any more, and {} objects are not confirmed by \
+                     it; bring the name back, or give them up with `ctscribe abandon {name}`",
+                    pending + failed + backlog.uncommitted
+                ));
+                continue;
+            }
             if let Backlog { uncommitted, commitment_error: Some(why), .. } = backlog {
                 problems.push(format!("{name} has not committed to {uncommitted} objects: {why}"));
             }

@@ -160,7 +160,7 @@ fn a_rerun_sends_a_new_report_and_names_who_asked() {
 
     // The commands reach a stopped node's private database too.
     assert!(server.terminate());
-    let queued = succeeds(&mut server.command(&["rerun", "--accession", "2"]));
+    let queued = succeeds(&mut server.command(&["rerun", "--accession", " 2"]));
     assert!(queued.contains("series 2: it will be analysed again"), "{queued}");
     fails(&mut server.command(&["status"]), "no node with a private database is running");
     succeeds(&mut server.command(VERIFY));

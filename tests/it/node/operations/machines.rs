@@ -25,6 +25,13 @@ fn refused(config: &str, message: &str) -> String {
 }
 
 #[test]
+fn a_slip_in_the_settings_is_refused_with_its_remedy() {
+    refused("[senders]\naddress = '192.0.2.1'", "as in [[senders]]");
+    refused("admin.listen = '23112'", "an IP address and a port");
+    refused("admin.listen = '127.0.0.1:9'\ndicomweb.listen = '127.0.0.1:9'", "9 is named twice");
+}
+
+#[test]
 fn a_process_that_would_not_share_the_database_and_the_spool_is_refused() {
     refused("role = 'worker'", "needs a database_url");
     let host = Server::start("");

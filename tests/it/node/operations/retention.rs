@@ -101,6 +101,17 @@ fn nothing_goes_until_every_destination_has_confirmed_and_the_study_is_at_rest()
 }
 
 #[test]
+fn a_destination_that_was_removed_shows_as_such() {
+    let full = Pacs::scripted(|_| Some(0xA700));
+    let mut server = Server::start(&full.destination("old"));
+    push(server.address, &study(1));
+    full.await_objects(3);
+    assert!(server.terminate());
+    server.restart("");
+    fails(&mut server.command(&["status"]), "no destination is named old any more, and 3 objects");
+}
+
+#[test]
 fn a_purged_series_is_never_reported_in_part_and_a_resend_brings_it_back() {
     let destination = Pacs::start().destination("pacs");
     let server = Server::start(&format!("keep_reported_days = 1{destination}"));
