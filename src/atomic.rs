@@ -6,16 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-/// Replaces `path` with what `fill` writes to the path that it is given.
+/// Replaces `path` with what `fill` writes to the path that it is given. Only its owner can read
+/// it, since it may hold scans or reports.
 pub fn write(path: &Path, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let write = || -> anyhow::Result<()> {
         let folder = path.parent().context("it is no file's name")?;
         fs::create_dir_all(folder)?;
-        let partial = tempfile::Builder::new()
-            .prefix(".partial-")
-            // The umask narrows this, as it does for any new file.
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
+        let partial = tempfile::Builder::new().prefix(".partial-").tempfile_in(folder)?;
         fill(partial.path())?;
         File::open(partial.path())?.sync_all()?;
         partial.persist(path)?;

@@ -10,7 +10,7 @@ use anyhow::{Context, bail, ensure};
 use reqwest::header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE};
 use reqwest::{Client, Response, StatusCode};
 
-use crate::progress;
+use crate::{progress, tls, xdg};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// How long the hub may be silent.
@@ -36,19 +36,20 @@ impl Hub {
     /// As `HF_ENDPOINT` and `HF_TOKEN` say, with a cache in the user's cache folder.
     pub fn from_env() -> Self {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let caches = variable("XDG_CACHE_HOME")
-            .map_or_else(|| env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from);
         Self {
             endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into()),
             token: variable("HF_TOKEN"),
-            cache: caches.join("ctscribe/hub"),
+            cache: xdg::cache().join("hub"),
         }
     }
 
     /// One file of a model, which is a folder, or a hub's `name` or `owner/name` with an optional
     /// `@revision`. It blocks, so async code must not call it.
     pub fn file(&self, model: &str, file: &str) -> anyhow::Result<PathBuf> {
-        self.optional_file(model, file)?.with_context(|| format!("{model} has no {file}"))
+        self.optional_file(model, file)?.with_context(|| match Path::new(model).is_dir() {
+            true => format!("{model} has no {file}"),
+            false => format!("{model} is no folder here, and on the hub it has no {file}"),
+        })
     }
 
     /// The same, for a file that the model may lack.
@@ -67,6 +68,9 @@ impl Hub {
         let folder = self.cache.join(owner).join(name).join(revision);
         let (path, absent) = (folder.join(file), folder.join(format!(".{file}.absent")));
         if !path.exists() && !absent.exists() {
+            // A mistyped path must not fetch a stranger's model of that name.
+            let parent = Path::new(name).parent().filter(|parent| parent.is_dir());
+            ensure!(parent.is_none() || folder.exists(), "there is no folder {model}");
             let url =
                 format!("{}/{name}/resolve/{revision}/{file}", self.endpoint.trim_end_matches('/'));
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -96,10 +100,8 @@ impl Hub {
 
     /// Whether the hub has the file. A transfer that breaks is taken up for as long as that helps.
     async fn fetch(&self, url: &str, download: &mut Download) -> anyhow::Result<bool> {
-        #[expect(deprecated, reason = "ring is the provider that the database's client brings")]
-        let provider = rustls::crypto::ring::default_provider();
         // It fails only if the process has a provider already.
-        provider.install_default().ok();
+        (*tls::provider()).clone().install_default().ok();
         let client = Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
         let mut furthest = download.bytes()?;
         loop {

@@ -45,3 +45,4 @@ pub mod table;
 pub mod tls;
 pub mod train;
 pub mod volume;
+pub mod xdg;

@@ -62,10 +62,8 @@ fn version(mut postgres: Command) -> Option<u32> {
 
 /// Root's home is closed to the server's account.
 fn cache() -> PathBuf {
-    let users = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let users = users.or_else(|| Some(env::home_dir()?.join(".cache")));
-    let base = users.filter(|_| !Uid::effective().is_root()).unwrap_or("/var/cache".into());
-    base.join("ctscribe/postgresql")
+    let is_root = Uid::effective().is_root();
+    if is_root { "/var/cache/ctscribe".into() } else { crate::xdg::cache() }.join("postgresql")
 }
 
 async fn fetch(major: u32) -> anyhow::Result<PathBuf> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -22,6 +23,8 @@ fn write_table(path: &Path, rows: &[Row]) {
 fn train(folder: &Path, base: &Path, flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ctscribe"));
     command.current_dir(folder).args("train impression --data reports.csv --run run".split(' '));
+    // Should a name be taken for the hub's, no request can be made of this.
+    command.env("HF_ENDPOINT", "none:").env("XDG_CACHE_HOME", folder);
     command.arg("--base").arg(base).args(flags.split(' '));
     command
 }
@@ -47,6 +50,7 @@ fn a_run_sets_reports_aside_gives_tokens_and_resumes() {
         Style::ALL.map(|it| tokens.find(it.radiologist()).unwrap()).iter().unique().count(),
         2
     );
+    assert_eq!(fs::metadata(folder.join("run/test.csv")).unwrap().mode() & 0o077, 0);
     let aside = impression::read_table(&folder.join("run/test.csv")).unwrap();
     assert!((1..15).contains(&aside.len()));
     assert!(aside.iter().all(|it| {
@@ -57,6 +61,8 @@ fn a_run_sets_reports_aside_gives_tokens_and_resumes() {
     stdout(train(folder, &base, flags).args(["--out", "again"]));
     let weights = |model: &str| fs::read(folder.join(model).join("model.safetensors")).unwrap();
     assert!(weights("again") == weights("run/model"));
+    let mistyped = refusal(train(folder, Path::new("run/modle"), "--out other"));
+    assert!(mistyped.contains("there is no folder run/modle"), "{mistyped}");
     let changed = refusal(train(folder, &base, &format!("{flags} --out other --split-seed 1")));
     assert!(changed.contains("a different table or split"), "{changed}");
 }
