@@ -1,3 +1,8 @@
+-- An admin can give up what is owed to a destination that is gone.
+alter table ctscribe.deliveries
+    drop constraint deliveries_state_check,
+    add check (state in ('pending', 'delivered', 'failed', 'abandoned'));
+
 -- Storage commitment. It is null for a destination that is not asked.
 alter table ctscribe.deliveries
     add commitment text check (commitment in ('awaited', 'committed', 'failed')),

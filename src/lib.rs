@@ -12,6 +12,7 @@ pub mod commitment;
 pub mod config;
 pub mod data_dir;
 pub mod dataset;
+pub mod dates;
 pub mod db;
 pub mod deliver;
 pub mod dicomweb;

@@ -37,6 +37,10 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Those that more images may cure. Part of a chest can look like other things too, but late
+    /// images reopen any series.
+    pub const INCOMPLETE: [Self; 2] = [Self::MissingSlices, Self::ChestIncomplete];
+
     /// Declines a series. `detail` reaches logs, so it holds no patient data.
     pub fn because(self, detail: impl Into<String>) -> Declined {
         Declined { reason: self, detail: detail.into() }

@@ -6,7 +6,6 @@
 
 pub mod accounts;
 mod api;
-pub mod dates;
 mod door;
 mod export;
 mod failure;

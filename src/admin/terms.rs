@@ -6,8 +6,8 @@ use chrono::{Local, NaiveDate};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::dates;
 use super::failure::{Failure, Result};
+use crate::dates;
 use crate::db::admin::{Filter, Standing};
 
 /// No ID that the database keeps is longer.

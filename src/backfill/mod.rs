@@ -1,7 +1,6 @@
 //! Earlier studies, fetched from PACS one at a time while the node has nothing else to analyse.
 
 mod archive;
-mod dates;
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -11,7 +10,6 @@ use itertools::Itertools;
 use tracing::info;
 
 pub use self::archive::{Query, Study};
-pub use self::dates::days;
 use crate::db::{Db, Event};
 use crate::dimse::{Link, Status};
 
@@ -72,7 +70,7 @@ impl Backfill {
             let studies = archive::search(&self.link, query, &self.description).await;
             let cannot = |error| anyhow!("cannot search {called}: {}", self.link.advise(&error));
             for study in studies.map_err(cannot)? {
-                let (lacking, _) = self.lacking(&study).await?;
+                let lacking = self.lacking(query, &study).await?;
                 let outcome = match self.db.as_ref().filter(|_| !self.dry_run) {
                     _ if lacking.is_empty() => Outcome::Held,
                     None => Outcome::Lacking(lacking.len()),
@@ -92,19 +90,18 @@ impl Backfill {
         Ok(())
     }
 
-    /// The series that the node does not have whole, and how many instances it has of the study.
-    async fn lacking<'a>(&self, study: &'a Study) -> anyhow::Result<(Vec<&'a str>, i64)> {
+    /// The series that the node has not had whole. A study that is named is wanted for its images,
+    /// so there those that retention has deleted are lacking too.
+    async fn lacking<'a>(&self, query: &Query, study: &'a Study) -> anyhow::Result<Vec<&'a str>> {
         let uids = study.series.iter().map(|(uid, _)| uid.as_str()).collect_vec();
-        let Some(db) = &self.db else { return Ok((uids, 0)) };
-        let held = db.held(&uids).await?;
+        let Some(db) = &self.db else { return Ok(uids) };
+        let mut held = db.held(&uids).await?;
+        held.retain(|it| matches!(query, Query::Day(_)) || it.kept == it.instances);
         let lacking = study.series.iter().filter(|(uid, count)| {
             let held = held.iter().find(|held| held.series_uid == *uid);
             !held.is_some_and(|it| count.map_or(it.looks_whole, |count| it.instances >= count))
         });
-        Ok((
-            lacking.map(|(uid, _)| uid.as_str()).collect(),
-            held.iter().map(|it| it.instances).sum(),
-        ))
+        Ok(lacking.map(|(uid, _)| uid.as_str()).collect())
     }
 
     /// Also returns how many instances came. The database says that, and not the archive.
@@ -118,15 +115,17 @@ impl Backfill {
         wait_for_node(db).await?;
         let detail = format!("{} series of the study {} from {called}", series.len(), study.uid);
         db.note_backfill(series, Event::new("backfill-requested", detail).by(&self.by)).await?;
-        let (_, before) = self.lacking(study).await?;
+        let kept =
+            async || anyhow::Ok(db.held(series).await?.iter().map(|it| it.kept).sum::<i64>());
+        let before = kept().await?;
         let mut seen = before;
         let is_moving = async || {
-            let now = self.lacking(study).await.map_or(seen, |(_, instances)| instances);
+            let now = kept().await.unwrap_or(seen);
             std::mem::replace(&mut seen, now) < now
         };
         let status = archive::fetch(&self.link, &study.uid, series, is_moving).await;
-        let came = self.lacking(study).await?.1 - before;
-        let known = db.held(series).await?.iter().filter(|it| it.instances > 0).count();
+        let came = kept().await? - before;
+        let known = db.held(series).await?.iter().filter(|it| it.kept > 0).count();
         let register = format!("have {calling} registered there with this node's address and port");
         let why = match status {
             Ok(Status::SUCCESS) if known == series.len() => {

@@ -36,9 +36,10 @@ async fn port(config: &Config, address: SocketAddr) -> Verdict {
         return Verdict::ok(format!("{address} is free"));
     };
     match error.kind() {
-        ErrorKind::AddrInUse if DataDir::is_claimed(&config.data_dir) => {
-            Verdict::ok(format!("{address} is in use, and the node runs"))
-        }
+        ErrorKind::AddrInUse if DataDir::is_claimed(&config.data_dir) => Verdict::warning(format!(
+            "{address} is in use, and the node runs. Unless the node was started with that \
+                 address, another program has it"
+        )),
         ErrorKind::AddrInUse => Verdict::failure(format!(
             "{address} is in use, and no node runs in {}: stop what has it, or set another `listen`",
             config.data_dir.display()

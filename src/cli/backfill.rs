@@ -9,9 +9,10 @@ use clap::ArgGroup;
 use itertools::Itertools;
 
 use super::settings::{Location, user};
-use crate::backfill::{self, Backfill, Outcome, Query, Study};
+use crate::backfill::{Backfill, Outcome, Query, Study};
 use crate::causes::Causes;
 use crate::config::Config;
+use crate::dates;
 use crate::deliver::{Address, Destination, Route};
 use crate::dimse::{AeTitle, Link};
 use crate::node::Database;
@@ -51,7 +52,7 @@ pub struct Args {
 }
 
 fn span(text: &str) -> Result<Span, String> {
-    backfill::days(text, Local::now().date_naive())
+    dates::days(text, Local::now().date_naive())
 }
 
 fn accession(text: &str) -> Result<String, &'static str> {

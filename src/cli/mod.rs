@@ -1,5 +1,6 @@
 //! Arguments and wiring. One file per command.
 
+mod abandon;
 mod admin;
 mod audit;
 mod backfill;
@@ -59,6 +60,8 @@ enum Command {
     Status(status::Args),
     /// Have series analysed and reported again
     Rerun(rerun::Args),
+    /// Give up what is owed to a destination that has been removed or renamed
+    Abandon(abandon::Args),
     /// Manage who may use the admin page and its API
     #[command(subcommand)]
     Admin(admin::Action),
@@ -93,6 +96,7 @@ pub fn main() -> ExitCode {
         Command::Phantom(args) => phantom::run(args),
         Command::Status(args) => status::run(args),
         Command::Rerun(args) => rerun::run(args),
+        Command::Abandon(args) => abandon::run(args),
         Command::Admin(action) => admin::run(action),
         Command::Audit(args) => audit::run(args),
         Command::Db(args) => db::run(args),

@@ -1,6 +1,7 @@
 //! What a backfill asks PACS for, and how much of that the node has.
 
 use super::{Db, Event, Result};
+use crate::outcome::Reason;
 
 /// A series that the node knows.
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -9,6 +10,8 @@ pub struct Held {
     pub series_uid: String,
     /// How many of its instances have come.
     pub instances: i64,
+    /// How many of them retention has not deleted.
+    pub kept: i64,
     /// Whether its analysis found no gap, and no end cut off.
     pub looks_whole: bool,
 }
@@ -18,11 +21,12 @@ impl Db {
     pub async fn held(&self, series_uids: &[&str]) -> Result<Vec<Held>> {
         let sql = "
             select
-                series_uid, instances,
-                outcome is not null and coalesce(reason, '') not in ('missing-slices', 'chest-incomplete')
-                    as looks_whole
-            from audit.series where series_uid = any($1)";
-        Ok(sqlx::query_as(sql).bind(series_uids).fetch_all(&self.pool).await?)
+                series_uid, count(series_id) as instances, count(spool_key) as kept,
+                outcome is not null and coalesce(reason, '') <> all($2) as looks_whole
+            from ctscribe.series left join ctscribe.instances on series_id = id
+            where series_uid = any($1) group by id";
+        let incomplete = Reason::INCOMPLETE.map(|reason| reason.to_string());
+        Ok(sqlx::query_as(sql).bind(series_uids).bind(incomplete).fetch_all(&self.pool).await?)
     }
 
     /// Marks series as fetched by a backfill, before they come.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
@@ -144,6 +145,24 @@ impl Db {
         }
         transaction.commit().await?;
         Ok(objects)
+    }
+
+    /// Gives up each object that a destination has not confirmed. Returns how many that is.
+    pub async fn abandon(&self, destination: &str, by: &str) -> Result<usize> {
+        let mut transaction = self.pool.begin().await?;
+        let sql = "
+            update ctscribe.deliveries set state = 'abandoned', commitment = null
+            where destination = $1 and (state in ('pending', 'failed') or commitment = 'awaited')
+            returning report_id";
+        let query = sqlx::query_scalar(sql).bind(text(destination));
+        let reports: Vec<Uuid> = query.fetch_all(&mut *transaction).await?;
+        for (report_id, objects) in reports.iter().counts() {
+            let detail = format!("{objects} objects to {destination}");
+            let event = Event::new("delivery-abandoned", detail).report(*report_id).by(by);
+            event.record(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(reports.len())
     }
 }
 

@@ -57,7 +57,9 @@ pub fn plan(study: &StudyState, waits: Waits) -> Plan {
         match verdict {
             Some(Ok(candidate)) => candidates.push((*id, candidate)),
             // It holds up no other series: if it does come whole and is better, it supersedes.
-            Some(Err(declined)) if may_yet_come(declined.reason) && deadline > study.now => {
+            Some(Err(declined))
+                if Reason::INCOMPLETE.contains(&declined.reason) && deadline > study.now =>
+            {
                 plan.again_at = Some(plan.again_at.map_or(deadline, |at| at.min(deadline)));
                 current_is_waiting |= study.current.as_ref().is_some_and(|it| it.series_id == *id);
             }
@@ -81,11 +83,6 @@ pub fn plan(study: &StudyState, waits: Waits) -> Plan {
     let outcome = |&(id, _): &(i64, _)| (id, (id != best_id).then(|| passed_over.clone()));
     plan.outcomes.extend(candidates.iter().map(outcome));
     plan
-}
-
-/// Part of a chest can look like other things too, but late images reopen any series.
-fn may_yet_come(reason: Reason) -> bool {
-    matches!(reason, Reason::MissingSlices | Reason::ChestIncomplete)
 }
 
 #[cfg(test)]

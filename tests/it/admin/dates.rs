@@ -1,7 +1,7 @@
 //! Dates as people type them.
 
 use chrono::{Days, NaiveDate};
-use ctscribe::admin::dates::readings;
+use ctscribe::dates::readings;
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

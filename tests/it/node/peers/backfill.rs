@@ -4,7 +4,7 @@ use std::process::{Child, Stdio};
 
 use bytes::Bytes;
 use chrono::{Days, NaiveDate};
-use ctscribe::backfill::days;
+use ctscribe::dates::days;
 use ctscribe::phantom::Phantom;
 use ctscribe::series;
 use dicom_core::VR;
@@ -23,8 +23,15 @@ const TODAY: NaiveDate = NaiveDate::from_ymd_opt(2026, 3, 14).unwrap();
 #[test]
 fn dates_are_read_as_people_type_them_and_never_guessed() {
     let read = |text| days(text, TODAY).map(|days| format!("{} {}", days.start(), days.end()));
-    for text in ["Yesterday", " 1 day ago", "13.3.2026", "3/13/2026", "13th Mar 2026", "2026/3/13"]
-    {
+    for text in [
+        "Yesterday",
+        " 1 day ago",
+        "13.3.26",
+        "13MAR2026",
+        "3/13/2026",
+        "13th Mar 2026",
+        "2026/3/13",
+    ] {
         assert_eq!(read(text).unwrap(), "2026-03-13 2026-03-13", "{text}");
     }
     for text in ["2024-02", "Feb 2024", "02/2024", "20240201-20240229", "1.2.2024 .. 2024-02"] {
@@ -32,7 +39,7 @@ fn dates_are_read_as_people_type_them_and_never_guessed() {
     }
     assert_eq!(read("2 weeks ago..today").unwrap(), "2026-02-28 2026-03-14");
     assert_has(&read("03/04/2026").unwrap_err(), &["2026-04-03", "2026-03-04"]);
-    for text in ["", "2026", "2026-02-30", "14.3.26", "soon", "2026-13", "..", "20260é1"] {
+    for text in ["", "2026", "2026-02-30", "soon", "2026-13", "..", "20260é1"] {
         assert!(read(text).is_err(), "{text}");
     }
 }
@@ -132,6 +139,19 @@ fn only_what_the_node_lacks_is_fetched_and_a_move_that_breaks_off_is_completed()
     let events =
         "select actor like 'shell user %' from audit.events where kind = 'backfill-requested'";
     assert_eq!(server.rows(events), ["t", "t"]);
+
+    // What retention has deleted comes again only if it is named.
+    server.rows("update ctscribe.instances set spool_key = null");
+    let by_day = start(&server, &args);
+    offer(&archive, &[&new]);
+    assert_has(&said(by_day.wait_with_output().unwrap()).1, &["1 skipped"]);
+    let named = start(&server, &["--pacs", &pacs, "--accession", "2"]);
+    let (identity, mut call) = (series::identify(&new[0]).unwrap(), archive.accept());
+    call.find([study(&identity.study_uid, "20250101", "2")]);
+    call.find([series_of(&identity.series_uid, "CT", "64")]);
+    call.end();
+    serve_move(&archive, &server, &new, 0);
+    assert_has(&said(named.wait_with_output().unwrap()).1, &["fetched 64 instances"]);
 }
 
 #[test]

@@ -147,3 +147,25 @@ fn an_object_that_is_never_kept_is_given_up_until_it_is_resent() {
     assert_has(&events, &["delivery-resent|ann", "committed|PACS at 127.0.0.1"]);
     assert!(server.command(&["audit", "verify"]).output().unwrap().status.success());
 }
+
+#[test]
+fn what_is_owed_to_a_destination_can_be_abandoned_once_that_is_removed() {
+    let (archive, mut server, uids) = delivered();
+    let transaction = taken(&archive, &uids);
+    assert_eq!(call_back(&server, "PACS", true).report(&transaction, &uids[..1], &[]), 0);
+    let abandon =
+        |server: &Server| super::said(server.command(&["abandon", "pacs"]).output().unwrap()).1;
+    assert_has(&abandon(&server), &["is still a destination"]);
+
+    assert!(server.terminate());
+    server.restart("");
+    assert_has(&abandon(&server), &["Gave up 2 objects"]);
+    assert_has(&abandon(&server), &["nothing is owed"]);
+    assert_eq!(
+        server.rows(DELIVERIES),
+        ["measurements|abandoned||1", "narrative|delivered|committed|1", "picture|abandoned||1"]
+    );
+    let events = "select detail from audit.events where kind = 'delivery-abandoned'";
+    assert_eq!(server.rows(events), ["2 objects to pacs"]);
+    assert!(server.command(&["audit", "verify"]).output().unwrap().status.success());
+}

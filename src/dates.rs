@@ -1,9 +1,29 @@
 //! Dates as people type them.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use chrono::{DateTime, Datelike, Days, Local, Month, Months, NaiveDate, NaiveTime, Utc};
 use itertools::Itertools;
+
+const EXAMPLES: &str = "2026-03-14, 20260314, 14.3.2026, 14 March 2026, 2026-03, yesterday, \
+                        3 days ago, or 2026-03-01..2026-03-14";
+
+/// The days that a text must mean: one, a month, or from one such to another.
+pub fn days(text: &str, today: NaiveDate) -> Result<RangeInclusive<NaiveDate>, String> {
+    let text = text.trim();
+    let only = |text: &str| match &readings(text, today)[..] {
+        [] => Err(format!("{text:?} is no date, unlike {EXAMPLES}")),
+        [days] => Ok(days.clone()),
+        all => {
+            let starts = all.iter().map(|days| days.start).join(" or ");
+            Err(format!("{text:?} may be {starts}: write one of those"))
+        }
+    };
+    // DICOM's own ranges have a hyphen.
+    let dicom = text.split_once('-').filter(|(from, _)| number(from, 8..=8).is_some());
+    let (from, to) = text.split_once("..").or(dicom).unwrap_or((text, text));
+    Ok(only(from)?.start..=only(to)?.end - Days::new(1))
+}
 
 /// The days that a text may mean. `03/04/2026` has two readings, and most text has none.
 pub fn readings(text: &str, today: NaiveDate) -> Vec<Range<NaiveDate>> {
@@ -22,9 +42,14 @@ pub fn readings(text: &str, today: NaiveDate) -> Vec<Range<NaiveDate>> {
         let days = (0..=4).filter_map(|back| day(Some(today.year() - back), month, it));
         days.into_iter().find(|days| days.start <= today)
     };
+    let ago = |count, days: u64| {
+        today.checked_sub_days(Days::new(u64::from(number(count, 1..=4)?) * days)).map(single)
+    };
     let found = match parts[..] {
         ["today"] => vec![Some(single(today))],
         ["yesterday"] => vec![today.pred_opt().map(single)],
+        [count, "day" | "days", "ago"] => vec![ago(count, 1)],
+        [count, "week" | "weeks", "ago"] => vec![ago(count, 7)],
         [it] if it.len() == 8 && it.is_ascii() => {
             vec![day(year(&it[..4]), number(&it[4..6], 2..=2), &it[6..])]
         }
@@ -68,7 +93,7 @@ fn parts(text: &str) -> Vec<&str> {
     runs.enumerate().filter(|&(at, it)| at == 0 || !is_filler(it)).map(|(_, it)| it).collect()
 }
 
-fn number(text: &str, digits: std::ops::RangeInclusive<usize>) -> Option<u32> {
+fn number(text: &str, digits: RangeInclusive<usize>) -> Option<u32> {
     text.parse().ok().filter(|_| digits.contains(&text.len()))
 }
 
