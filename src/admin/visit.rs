@@ -138,6 +138,9 @@ impl Visit {
     /// Resends the reports that a destination was given up on. Returns how many objects are queued.
     pub async fn resend_failed(&self, destination: &str) -> Result<u64> {
         let (actor, mut objects) = (self.actor()?, 0);
+        if !self.db.status().await?.destinations.iter().any(|it| it.name == destination) {
+            return Err(Failure::not_found("destination"));
+        }
         for report_id in self.db.given_up(destination, MAX_RESENT).await? {
             objects += self.db.resend(report_id, destination, actor).await?;
         }

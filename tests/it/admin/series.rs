@@ -99,6 +99,7 @@ fn what_was_given_up_is_seen_at_a_glance_and_resent_at_once() {
         || ada.post("/search", json!({"status": "delivery-failed"})).json()["items"].take();
     assert_eq!([&failed()[0]["series_id"], &failed()[1]["series_id"]], [2, 1]);
 
+    ada.post("/resend", json!({"destination": "pax"})).assert(404, "no such destination");
     assert_eq!(ada.submit("/resend", &[("destination", "pacs")]).header("location"), "/?resent=2");
     pacs.await_objects(5);
     site.await_outcomes();
