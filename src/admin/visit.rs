@@ -130,7 +130,10 @@ impl Visit {
     /// Returns how many objects are queued.
     pub async fn resend(&self, report_id: Uuid, destination: &str) -> Result<u64> {
         match self.db.resend(report_id, destination, self.actor()?).await? {
-            0 => Err(Failure::not_found("delivery")),
+            0 => Err(Failure::not_found(
+                "delivery. A report goes only to the destinations that were set when it was made; \
+                 `ctscribe rerun` makes a new one",
+            )),
             objects => Ok(objects),
         }
     }
