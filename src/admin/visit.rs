@@ -130,7 +130,10 @@ impl Visit {
     /// Returns how many objects are queued.
     pub async fn resend(&self, report_id: Uuid, destination: &str) -> Result<u64> {
         match self.db.resend(report_id, destination, self.actor()?).await? {
-            0 => Err(Failure::not_found("delivery")),
+            0 => Err(Failure::not_found(
+                "delivery. A report goes only to the destinations that were set when it was made; \
+                 `ctscribe rerun` makes a new one",
+            )),
             objects => Ok(objects),
         }
     }
@@ -138,6 +141,9 @@ impl Visit {
     /// Resends the reports that a destination was given up on. Returns how many objects are queued.
     pub async fn resend_failed(&self, destination: &str) -> Result<u64> {
         let (actor, mut objects) = (self.actor()?, 0);
+        if !self.db.status().await?.destinations.iter().any(|it| it.name == destination) {
+            return Err(Failure::not_found("destination"));
+        }
         for report_id in self.db.given_up(destination, MAX_RESENT).await? {
             objects += self.db.resend(report_id, destination, actor).await?;
         }
