@@ -85,7 +85,7 @@ fn reach(clause: &[Concepts], at: usize) -> Option<Range<usize>> {
     let is_answer =
         before.last().is_some_and(|it| it.has(Colon)) && !after.concepts().has(Finding | Change);
     let is_doubted = || before.since(Finding | Comma).concepts().has(Not);
-    if cue.has(Absent) && !after.until(Comma | With).concepts().has(Finding)
+    if cue.has(Absent) && !after.until(Comma | With).concepts().has(Finding | Vital)
         || cue.has(Excluded) && before.last().is_some_and(|it| it.has(Verb)) && !is_doubted()
         || cue.has(No) && is_answer
     {
@@ -161,10 +161,10 @@ fn opens_note(list: &[Concepts], joint: Concepts, rest: &[Concepts]) -> bool {
     let subject = item.until(Verb);
     let is_seen = rest[subject.len()..].until(Comma).concepts().has(Seen | Show | Not);
     // "No mass, nodule, infiltration was seen" has one verb for all.
-    let is_closed = list.last_of(Or).is_some_and(|at| list[..at].concepts().has(Finding));
+    let is_closed = list.last_of(Or).is_some_and(|at| list[..at].concepts().has(Finding | Other));
     let is_second = joint.has(Comma)
         && (is_closed || !listed.has(Comma))
-        && subject.iter().filter(|it| it.has(Finding)).count() == 1
+        && subject.iter().filter(|it| it.has(Finding | Other)).count() == 1
         && !subject.concepts().has(And | Or);
     let has_article = item.first().is_some_and(|it| it.has(Article)) && !listed.has(Article);
     if own.has(Verb) {
