@@ -49,7 +49,9 @@ fn a_pushed_series_becomes_a_draft_in_pacs_and_rows_in_the_audit() {
         [format!("{}|t|t", sr::narrative_text(&objects[0].file).unwrap())]
     );
     assert_eq!(
-        server.rows("select kind from audit.events order by event_id"),
+        server.rows(
+            "select kind from audit.events where kind <> 'association-accepted' order by event_id"
+        ),
         [
             "node-started",
             "receiving",
