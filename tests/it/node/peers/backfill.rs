@@ -220,7 +220,7 @@ fn what_cannot_work_is_refused_before_any_call() {
         (&["--date", "today"][..], "name the archive with --pacs"),
         (&["--pacs", &pacs], "--date"),
         (&["--pacs", &pacs, "--accession", "*"], "has no *"),
-        (&["--pacs", &pacs, "--date", "2999-01-01"], "in the future"),
+        (&["--pacs", &pacs, "--date", "2199-01-01"], "in the future"),
         (&["--pacs", &pacs, "--from", "today", "--to", "yesterday"], "is after the last"),
         (&["--pacs", &pacs, "--date", "today"], "start the node first"),
         (&["--pacs", &pacs, "--date", "today", "--dry-run"], "cannot connect"),
