@@ -6,6 +6,8 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from bench_node import ENVIRONMENT, TITLE, gigabytes, node, running, wait_for
 BUNDLE = Path(__file__).parents[2] / "src/cli/demo/bundle"
 # Studies between two readings. The node works off each batch before the next is sent.
 BATCH = 20
+SENDERS = 4
 MAX_GROWTH = 1.1
 
 
@@ -25,6 +28,7 @@ def send(binary: Path, port: int, seed: int, folder: Path) -> None:
 
 
 def is_idle(binary: Path, data_dir: Path) -> bool:
+    time.sleep(0.2)  # asking costs more than a study does
     shown = subprocess.run([binary, "status", "--json", "--data-dir", data_dir], capture_output=True)
     status: dict[str, Any] = json.loads(shown.stdout)
     series = [status["queue"][state] for state in ("receiving", "analysing", "waiting")]
@@ -38,10 +42,11 @@ def measure(binary: Path, studies: int, scratch: Path) -> list[tuple[float, int,
     with (
         running(lambda port: ["storescp", "--ignore", str(port)]) as pacs,
         node(binary, scratch, *flags, "--pacs", f"PACS@127.0.0.1:{pacs.port}") as server,
+        ThreadPoolExecutor(SENDERS) as senders,
     ):
         for first in range(0, studies, BATCH):
-            for seed in range(first, min(first + BATCH, studies)):
-                send(binary, server.port, seed, scratch / "study")
+            seeds = range(first, min(first + BATCH, studies))
+            list(senders.map(lambda seed: send(binary, server.port, seed, scratch / str(seed)), seeds))
             wait_for(lambda: is_idle(binary, scratch / "node"), "the reports")
             files, threads = (len(list(Path(f"/proc/{server.pid}/{it}").iterdir())) for it in ("fd", "task"))
             readings.append((1000 * gigabytes(server.pid, "status", "VmRSS"), files, threads))
