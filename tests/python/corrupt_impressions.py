@@ -34,7 +34,7 @@ ABNORMALITIES = {
 
 
 def positives(items: Items) -> list[int]:
-    return [at for at, item in enumerate(items) if not re.search(r"(?i)\b(no|not)\b", item)]
+    return [at for at, item in enumerate(items) if not re.search(r"(?i)\b(no|not|normal limits)\b", item)]
 
 
 def drop(items: Items, rng: random.Random) -> Items | None:
