@@ -29,6 +29,9 @@ def main() -> None:
     for module in model.modules():
         if isinstance(module, torch.nn.Embedding):
             module.padding_idx = None
+        # Its sinusoids are fixed, though some versions of transformers let them learn after loading.
+        if "Sinusoidal" in type(module).__name__:
+            module.requires_grad_(False)
     optimiser = torch.optim.AdamW(
         model.parameters(), args.learning_rate, weight_decay=args.weight_decay, fused=True
     )
